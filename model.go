@@ -1,0 +1,143 @@
+package rprop
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rprop/rprop/network"
+)
+
+// Scaling maps a column's value v to what a network sees, (v−Offset)/Scale. The
+// zero Scaling changes nothing; any other has one entry per column in each list.
+type Scaling struct {
+	Offset, Scale []float64
+}
+
+// ModelSpec is everything that a [Model] consists of.
+type ModelSpec struct {
+	Task Task
+	// Precision is Float32 or Float64. The networks are rounded to it.
+	Precision Precision
+	// Networks is the ensemble, whose outputs are averaged. Its members agree
+	// in their numbers of inputs and outputs, but not always in hidden layers.
+	Networks []*network.Network[float64]
+	// Input is applied to each row first. Output, for regression only, is undone
+	// on the average.
+	Input, Output Scaling
+	// Classes is the label of each output, for classification only, in rising
+	// order. Nil means 0, 1, 2 and so on.
+	Classes []int
+	// Metadata is stored with the model, and means nothing to it.
+	Metadata map[string]string
+}
+
+// Model is a trained predictor: one or more networks, with the scaling of their
+// inputs and outputs. T is the type of the rows it takes and returns, whatever
+// precision it computes in. A Model never changes, and is safe for concurrent use.
+type Model[T Float] struct {
+	spec ModelSpec
+}
+
+// NewModel returns the model that spec describes. It keeps nothing of spec's.
+func NewModel[T Float](spec ModelSpec) (*Model[T], error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	spec = spec.clone()
+	if spec.Task == Classification && spec.Classes == nil {
+		for class := range spec.Networks[0].Outputs() {
+			spec.Classes = append(spec.Classes, class)
+		}
+	}
+	return &Model[T]{spec: spec}, nil
+}
+
+// Spec returns a copy of the model's parts, to export, inspect, or change and
+// pass to [NewModel].
+func (m *Model[T]) Spec() ModelSpec { return m.spec.clone() }
+
+// Task returns what the model's outputs mean.
+func (m *Model[T]) Task() Task { return m.spec.Task }
+
+// Inputs returns the number of values in an input row.
+func (m *Model[T]) Inputs() int { return m.spec.Networks[0].Inputs() }
+
+// Outputs returns the number of values in a predicted row.
+func (m *Model[T]) Outputs() int { return m.spec.Networks[0].Outputs() }
+
+// Classes returns the label of each output of a classifier, and nil for other tasks.
+func (m *Model[T]) Classes() []int { return slices.Clone(m.spec.Classes) }
+
+func (s ModelSpec) clone() ModelSpec {
+	s.Networks = slices.Clone(s.Networks)
+	for i, net := range s.Networks {
+		s.Networks[i] = net.Clone()
+	}
+	s.Input, s.Output = s.Input.clone(), s.Output.clone()
+	s.Classes = slices.Clone(s.Classes)
+	s.Metadata = maps.Clone(s.Metadata)
+	return s
+}
+
+func (s ModelSpec) check() error {
+	switch {
+	case !taskNames.has(s.Task):
+		return fmt.Errorf("%w: task %v", ErrSetting, s.Task)
+	case s.Precision != Float32 && s.Precision != Float64:
+		return fmt.Errorf("%w: a model's precision is f32 or f64, not %v", ErrSetting, s.Precision)
+	case len(s.Networks) == 0 || slices.Contains(s.Networks, nil):
+		return fmt.Errorf("%w: a model needs at least one network, and no nil one", ErrShape)
+	}
+	inputs, outputs := s.Networks[0].Inputs(), s.Networks[0].Outputs()
+	for i, net := range s.Networks {
+		if net.Inputs() != inputs || net.Outputs() != outputs {
+			return fmt.Errorf("%w: network %d has %d inputs and %d outputs, but the first has %d and %d",
+				ErrShape, i, net.Inputs(), net.Outputs(), inputs, outputs)
+		}
+		layers := net.Layers()
+		if last := layers[len(layers)-1].Activation; s.Task != Regression && last != s.Task.outputActivation() {
+			return fmt.Errorf("%w: network %d ends in %v, but %v needs %v", ErrSetting, i, last, s.Task, s.Task.outputActivation())
+		}
+	}
+	if s.Task != Regression && !s.Output.none() {
+		return fmt.Errorf("%w: only regression scales its outputs", ErrSetting)
+	}
+	if s.Classes != nil {
+		distinct := len(slices.Compact(slices.Clone(s.Classes)))
+		if s.Task != Classification || len(s.Classes) != outputs || distinct != outputs || !slices.IsSorted(s.Classes) {
+			return fmt.Errorf("%w: only a classifier has classes: one for each output, in rising order", ErrSetting)
+		}
+	}
+	if err := s.Input.check("input", inputs); err != nil {
+		return err
+	}
+	return s.Output.check("output", outputs)
+}
+
+func (t Task) outputActivation() network.Activation {
+	return [...]network.Activation{Regression: network.Linear, Classification: network.Softmax, MultiLabel: network.Sigmoid}[t]
+}
+
+func (s Scaling) none() bool { return len(s.Offset) == 0 && len(s.Scale) == 0 }
+
+func (s Scaling) clone() Scaling { return Scaling{slices.Clone(s.Offset), slices.Clone(s.Scale)} }
+
+func (s Scaling) check(side string, columns int) error {
+	if s.none() {
+		return nil
+	}
+	if len(s.Offset) != columns || len(s.Scale) != columns {
+		return fmt.Errorf("%w: %s scaling has %d offsets and %d scales for %d columns",
+			ErrShape, side, len(s.Offset), len(s.Scale), columns)
+	}
+	for column, scale := range s.Scale {
+		if !finite(s.Offset[column]) || !finite(scale) || !finite(1/scale) {
+			return fmt.Errorf("%w: %s column %d has offset %v and scale %v", ErrNotFinite, side, column, s.Offset[column], scale)
+		}
+	}
+	return nil
+}
+
+func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
