@@ -1,0 +1,251 @@
+package dataset
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+)
+
+// maxRows keeps a claimed size in bytes within int64, and a row number within int.
+const maxRows = 1<<31 - 2
+
+func checkShape(rows, width int64) error {
+	switch {
+	case rows == 0:
+		return errNoRows
+	case width == 0:
+		return errors.New("the header declares no inputs")
+	case rows > maxRows || width > maxColumns:
+		return fmt.Errorf("%w: the header claims %d rows of %d values, and the limits are %d and %d", ErrLimit, rows, width, maxRows, maxColumns)
+	}
+	return nil
+}
+
+// fillRows makes a file's fill function from one that appends n rows to values.
+func fillRows(rows int64, width int, read func(values []float64, n int, last bool) ([]float64, error)) func(*block) error {
+	done := 0
+	return func(b *block) (err error) {
+		n := min(int(rows)-done, max(1, blockValues/width))
+		b.first, b.last = done+1, done+n == int(rows)
+		done += n
+		b.values, err = read(b.values[:0], n, b.last)
+		return err
+	}
+}
+
+// element is the type of an array's values, as NumPy describes it.
+type element struct {
+	kind  byte // 'u', 'i' or 'f'
+	size  int
+	order binary.ByteOrder
+}
+
+func (e element) appendValues(values []float64, raw []byte) []float64 {
+	start := len(values)
+	values = slices.Grow(values, len(raw)/e.size)[:start+len(raw)/e.size]
+	fresh := values[start:]
+	if e.kind == 'u' && e.size == 1 {
+		for i, b := range raw {
+			fresh[i] = float64(b)
+		}
+		return values
+	}
+	for i := range fresh {
+		fresh[i] = e.value(raw[i*e.size:])
+	}
+	return values
+}
+
+func (e element) value(raw []byte) float64 {
+	var word uint64
+	switch e.size {
+	case 1:
+		word = uint64(raw[0])
+	case 2:
+		word = uint64(e.order.Uint16(raw))
+	case 4:
+		word = uint64(e.order.Uint32(raw))
+	default:
+		word = e.order.Uint64(raw)
+	}
+	switch spare := 64 - 8*e.size; {
+	case e.kind == 'u':
+		return float64(word)
+	case e.kind == 'i':
+		return float64(int64(word<<spare) >> spare)
+	case e.size == 2:
+		return halfValue(word)
+	case e.size == 4:
+		return float64(math.Float32frombits(uint32(word)))
+	}
+	return math.Float64frombits(word)
+}
+
+// halfValue decodes IEEE 754 binary16.
+func halfValue(word uint64) float64 {
+	sign := 1 - 2*float64(word>>15)
+	exponent, fraction := int(word>>10&31), float64(word&1023)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	}
+	return math.NaN()
+}
+
+// array is an IDX or npy file. Its first axis counts rows; the others are flattened.
+type array struct {
+	format      string
+	element     element
+	shape       []int64
+	columnMajor bool
+	headerBytes int
+
+	rows, width int
+	r           io.Reader
+	raw         bytes.Buffer
+}
+
+func (s *stream) isArray() bool { return isIDX(s.head) || bytes.HasPrefix(s.head, []byte(npyMagic)) }
+
+func openArray(s *stream) (*array, error) {
+	readHeader := readNpyHeader
+	if isIDX(s.head) {
+		readHeader = readIDXHeader
+	}
+	a, err := readHeader(s)
+	if err != nil {
+		return nil, err
+	}
+	width := int64(1)
+	for _, length := range a.shape[1:] {
+		width = min(width, maxRows) * min(length, maxRows)
+	}
+	if err := checkShape(a.shape[0], width); err != nil {
+		return nil, fmt.Errorf("%s of shape %v: %w", a.format, a.shape, err)
+	}
+	a.r, a.rows, a.width = s, int(a.shape[0]), int(width)
+	if s.size >= 0 && s.size-int64(a.headerBytes) < a.bytes(a.rows) {
+		return nil, a.mismatch("is shorter")
+	}
+	if a.columnMajor && a.width > 1 {
+		return a, a.transpose()
+	}
+	return a, nil
+}
+
+func (a *array) bytes(rows int) int64 { return int64(rows) * int64(a.width) * int64(a.element.size) }
+
+func (a *array) mismatch(how string) error {
+	return fmt.Errorf("the header of this %s promises shape %v, or %d bytes of data, but the file %s", a.format, a.shape, a.bytes(a.rows), how)
+}
+
+// read returns the next n rows. Its buffer grows only as their bytes arrive.
+func (a *array) read(n int, last bool) ([]byte, error) {
+	a.raw.Reset()
+	want := a.bytes(n)
+	limit := want
+	if last {
+		limit++ // reaching the end also has gzip verify its checksum
+	}
+	switch got, err := a.raw.ReadFrom(io.LimitReader(a.r, limit)); {
+	case err != nil:
+		return nil, err
+	case got < want:
+		return nil, a.mismatch("is shorter")
+	case got > want:
+		return nil, a.mismatch("is longer")
+	}
+	return a.raw.Bytes(), nil
+}
+
+// transpose reads an array in Fortran order, whose rows are only whole at its end.
+func (a *array) transpose() error {
+	if err := checkValues(a.rows, a.width); err != nil {
+		return err
+	}
+	raw, err := a.read(a.rows, true)
+	if err != nil {
+		return err
+	}
+	size := a.element.size
+	byRow := make([]byte, len(raw))
+	for stored := range a.width {
+		column, rest := 0, stored
+		for _, length := range a.shape[1:] {
+			column, rest = column*int(length)+rest%int(length), rest/int(length)
+		}
+		for row := range a.rows {
+			copy(byRow[(row*a.width+column)*size:][:size], raw[(stored*a.rows+row)*size:])
+		}
+	}
+	a.r, a.raw = bytes.NewReader(byRow), bytes.Buffer{}
+	return nil
+}
+
+func checkValues(rows, width int) error {
+	if int64(rows)*int64(width) > maxValues {
+		return fmt.Errorf("%w: %d rows of %d values are more than the %d that can be held", ErrLimit, rows, width, int64(maxValues))
+	}
+	return nil
+}
+
+// openArrays joins the rows of data and, if it is not nil, of labels.
+func openArrays(data *stream, labels io.Reader) (*file, error) {
+	x, err := openArray(data)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{format: x.format, width: x.width, needsLabels: x.format == idxFormat || len(x.shape) != 2}
+	var y *array
+	if labels != nil {
+		if y, err = openLabels(labels, x.rows); err != nil {
+			return nil, fmt.Errorf("labels: %w", err)
+		}
+		f.width, f.outputs = x.width+y.width, y.width
+	}
+	f.fill = fillRows(int64(x.rows), f.width, func(values []float64, n int, last bool) ([]float64, error) {
+		inputs, err := x.read(n, last)
+		if err != nil || y == nil {
+			return x.element.appendValues(values, inputs), err
+		}
+		targets, err := y.read(n, last)
+		if err != nil {
+			return nil, fmt.Errorf("labels: %w", err)
+		}
+		values = slices.Grow(values, n*f.width)
+		for row := range n {
+			values = x.element.appendValues(values, inputs[x.bytes(row):x.bytes(row+1)])
+			values = y.element.appendValues(values, targets[y.bytes(row):y.bytes(row+1)])
+		}
+		return values, nil
+	})
+	return f, nil
+}
+
+func openLabels(r io.Reader, rows int) (*array, error) {
+	s, err := openStream(r)
+	if err != nil {
+		return nil, err
+	}
+	if !s.isArray() {
+		return nil, errors.New("not an IDX or npy file")
+	}
+	labels, err := openArray(s)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(labels.shape) > 2:
+		return nil, fmt.Errorf("shape %v has too many axes: are the data and the labels swapped?", labels.shape)
+	case labels.rows != rows:
+		return nil, fmt.Errorf("%d rows, but the data has %d", labels.rows, rows)
+	}
+	return labels, nil
+}

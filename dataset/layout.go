@@ -1,0 +1,222 @@
+package dataset
+
+import (
+	"bytes"
+	"slices"
+)
+
+// sampleRows is how many rows settle the separator and the header.
+const sampleRows = 200
+
+// layout is the way in which a table was saved.
+type layout struct {
+	separator byte
+	width     int
+	padded    int           // the width with empty columns at the end of each row
+	names     []string      // nil without a header
+	marks     []decimalMark // of each column
+
+	skipped              int // rows above the header or the data
+	bodyLine, bodyOffset int
+}
+
+// sampleRow is one of a table's first rows.
+type sampleRow struct {
+	cells [][]byte
+	kinds []cellKind
+
+	line, offset int // of the blank lines before it, if there are any
+	afterBlank   bool
+}
+
+func (r sampleRow) count(kind cellKind) (n int) {
+	for _, k := range r.kinds {
+		if k == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// split is the start of a table as one separator would have it.
+type split struct {
+	separator byte
+	rows      []sampleRow // and, last, an empty row that marks where they end
+	width     int         // of most rows
+	err       error       // why the rows end early
+}
+
+func splitSample(sample []byte, separator byte) split {
+	s := scanner{separator: separator, text: sample, nextLine: 1}
+	result := split{separator: separator}
+	counts := map[int]int{}
+	for {
+		row := sampleRow{line: s.nextLine, offset: len(sample) - len(s.text)}
+		s.unquoted = nil
+		if len(result.rows) == sampleRows || !s.scan() {
+			result.rows, result.err = append(result.rows, row), s.err
+			return result
+		}
+		row.cells, row.afterBlank = slices.Clone(s.cells), s.line > row.line
+		// A mark of comment, as NumPy puts before its header, is no part of a cell.
+		if first := row.cells[0]; s.aligned() && string(first) == "#" && len(row.cells) > 1 {
+			row.cells = row.cells[1:]
+		} else {
+			row.cells[0] = bytes.TrimPrefix(first, []byte("# "))
+		}
+		for _, cell := range row.cells {
+			row.kinds = append(row.kinds, kindOf(cell))
+		}
+		result.rows = append(result.rows, row)
+		width := len(row.cells)
+		if counts[width]++; counts[width] >= counts[result.width] {
+			result.width = width
+		}
+	}
+}
+
+func (s split) filled() []sampleRow { return s.rows[:len(s.rows)-1] }
+
+// score is high for a separator that gives rows of one width, full of numbers.
+func (s split) score() float64 {
+	rows := s.filled()
+	// What stands above the table does not count against it.
+	first := slices.IndexFunc(rows, func(r sampleRow) bool { return len(r.cells) == s.width })
+	if first < 0 {
+		return 0
+	}
+	even, numbers := 0, 0
+	for _, row := range rows[first:] {
+		if len(row.cells) >= s.width && filledWidth(row.cells) <= s.width || len(row.cells) == s.width-1 && len(rows[first].cells[s.width-1]) == 0 {
+			even++
+			numbers += row.count(numberCell)
+		}
+	}
+	evenness := float64(even) / (float64(len(rows)-first) + float64(first)/4)
+	numeric := float64(numbers) / float64(even*s.width)
+	switch {
+	case s.width == 1:
+		return evenness * (0.5 + numeric/4)
+	case s.separator == anyGap || s.separator == wideGap: // gaps also occur inside cells
+		return evenness * (0.8 + numeric)
+	}
+	return evenness * (1 + numeric)
+}
+
+// detectLayout works out a table's layout from its first lines. The names and
+// categories of expected, if it is not nil, help where there are few.
+func detectLayout(sample []byte, header Header, expected *Encoding) (*layout, error) {
+	known := newKnownText(expected)
+	var best split
+	bestScore, headerRow := -1.0, -1
+	for _, separator := range [...]byte{'\t', ';', '|', ',', wideGap, anyGap, noSeparator} {
+		if separator != ',' && separator != wideGap && separator != anyGap && bytes.IndexByte(sample, separator) < 0 {
+			continue
+		}
+		s := splitSample(sample, separator)
+		score, named := s.score(), -1
+		if header != NoHeader {
+			var matches int
+			named, matches = known.findHeader(s)
+			score += float64(2 * matches)
+		}
+		if score > bestScore {
+			best, bestScore, headerRow = s, score, named
+		}
+		// Text of one column is only told from a damaged table by a known name.
+		if separator == anyGap && !known.oneInput {
+			break
+		}
+	}
+	if len(best.filled()) == 0 {
+		if best.err != nil {
+			return nil, best.err
+		}
+		return nil, errNoRows
+	}
+	if headerRow < 0 && header != NoHeader {
+		headerRow = best.findHeader(header == HasHeader, known)
+	}
+	l := best.layout(headerRow)
+	l.detectMarks(sample[l.bodyOffset:])
+	return l, nil
+}
+
+func (s split) layout(headerRow int) *layout {
+	rows := s.filled()
+	l := &layout{separator: s.separator, padded: s.width}
+	body := headerRow + 1
+	if headerRow < 0 {
+		for body < len(rows)-1 && s.isTitle(rows[body]) {
+			body++
+		}
+		l.skipped = body
+	} else {
+		l.skipped = headerRow
+	}
+	l.bodyLine, l.bodyOffset = s.rows[body].line, s.rows[body].offset
+	for _, row := range rows[body:] {
+		if len(row.cells) <= s.width {
+			l.width = max(l.width, filledWidth(row.cells))
+		}
+	}
+	if headerRow >= 0 {
+		names := rows[headerRow].cells
+		if len(names) == l.width-1 && hasRowNames(rows[body:]) {
+			names = append([][]byte{nil}, names...)
+		}
+		l.width = max(filledWidth(names), min(l.width, len(names)))
+		l.names = columnNames(names[:l.width])
+	} else if l.width == 0 {
+		l.width = s.width
+	}
+	return l
+}
+
+// detectMarks gives each column the decimal mark that its numbers show, else
+// the one that the table's show, else the one that goes with the separator.
+func (l *layout) detectMarks(body []byte) {
+	l.marks = make([]decimalMark, max(l.width, l.padded))
+	if l.separator == ',' && bytes.IndexByte(body, '"') < 0 {
+		return
+	}
+	const enough = 20
+	votes := make([][2]int, len(l.marks))
+	var total [2]int
+	s := scanner{separator: l.separator, text: body}
+	for hasComma := bytes.IndexByte(body, ',') >= 0; s.scan(); {
+		for i, cell := range s.cells[:min(len(s.cells), len(votes))] {
+			if votes[i][decimalPoint]+votes[i][decimalComma] == enough {
+				continue
+			}
+			if mark, ok := markShown(cell); ok {
+				votes[i][mark]++
+				total[mark]++
+			}
+		}
+		if !hasComma && total[decimalPoint] > 0 {
+			break
+		}
+	}
+	fallback := decimalUnknown
+	switch l.separator {
+	case ',':
+		fallback = decimalPoint
+	case ';':
+		fallback = decimalEither
+	}
+	fallback = elect(total, fallback)
+	for i := range l.marks {
+		l.marks[i] = elect(votes[i], fallback)
+	}
+}
+
+func elect(votes [2]int, tie decimalMark) decimalMark {
+	switch {
+	case votes[decimalPoint] > votes[decimalComma]:
+		return decimalPoint
+	case votes[decimalPoint] < votes[decimalComma]:
+		return decimalComma
+	}
+	return tie
+}

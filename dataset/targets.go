@@ -1,0 +1,205 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+)
+
+// encodeTargets chooses the task, and sets Y and its origins, or Labels.
+func (l *loader[T]) encodeTargets(set *Set[T], stored *storedEncoding, task Task) (err error) {
+	y := make([]float64, 0, l.summary.Rows*len(l.targets))
+	for _, c := range l.chunks {
+		y, c.y = append(y, c.y...), nil
+	}
+	if task == Auto {
+		task = l.task
+	}
+	if task == Auto {
+		if task, l.summary.Reason, err = l.chooseTask(y); err != nil {
+			return err
+		}
+	}
+	stored.Task = task
+	switch {
+	case task == Regression:
+		return l.encodeNumbers(set, y)
+	case task == Classification && len(l.targets) == 1:
+		stored.Classes, set.Labels, err = l.classify(y)
+		return err
+	}
+	if y, err = l.yesOrNo(y); err != nil {
+		return err
+	}
+	if task == MultiLabel {
+		return l.encodeNumbers(set, y)
+	}
+	if set.Labels = oneHotLabels(y, len(l.targets)); set.Labels == nil {
+		return errors.New("to classify by several targets, exactly one must be set in each row: choose one target, or the multilabel task")
+	}
+	stored.Classes = numberedClasses(len(l.targets))
+	if l.named() {
+		for i, c := range l.targets {
+			stored.Classes[i] = c.name
+		}
+	}
+	return nil
+}
+
+var className = regexp.MustCompile(`(?i)(^|[^\pL])(class|label|category|digit|species|type)(s|es)?($|[^\pL])`)
+
+func (l *loader[T]) chooseTask(y []float64) (task Task, reason string, err error) {
+	if len(l.targets) > 1 {
+		flags, err := l.yesOrNo(y)
+		switch {
+		case err != nil && slices.ContainsFunc(l.targets, func(c *column) bool { return c.content == words }):
+			return "", "", err
+		case err != nil:
+			return Regression, "", nil
+		case oneHotLabels(flags, len(l.targets)) != nil:
+			return Classification, "one-hot targets", nil
+		}
+		return MultiLabel, "yes-or-no targets", nil
+	}
+	target := l.targets[0]
+	if target.content == words {
+		if !target.forced && (target.terms.isFreeText() || target.terms.overflow) {
+			return "", "", fmt.Errorf("the target %s holds text that seldom repeats, such as %s: choose another target", quote(target.name), quote(target.terms.terms[0].name))
+		}
+		return Classification, "", nil
+	}
+	values := distinctValues(y)
+	if target.forced || len(values) < 2 || len(values) > maxCategories || slices.ContainsFunc(values, func(v float64) bool { return !isWhole(v) }) {
+		return Regression, "", nil
+	}
+	k, lowest, highest := len(values), values[0], values[len(values)-1]
+	reason = fmt.Sprintf("%d whole numbers from %s to %s", k, formatNumber(lowest), formatNumber(highest))
+	// Codes are counted from the start, with few gaps. Scores such as 3 to 8 are not.
+	coded := -1 <= lowest && lowest <= 1 && highest-lowest < 1.5*float64(k)
+	fromLabelsFile := l.outputs > 0 && l.table == nil
+	repeats := len(y) >= 2*k
+	if k == 2 && len(y) > 2 || repeats && (k == 3 || className.MatchString(target.name) || coded && (k <= 20 || fromLabelsFile && len(y) >= 10*k)) {
+		return Classification, reason, nil
+	}
+	if k > 20 {
+		reason = ""
+	}
+	return Regression, reason, nil
+}
+
+// distinctValues sorts the values of y, but stops at one more than there can be classes.
+func distinctValues(y []float64) []float64 {
+	seen := map[float64]bool{}
+	for _, v := range y {
+		if seen[v] = true; len(seen) > maxCategories {
+			break
+		}
+	}
+	return slices.Sorted(maps.Keys(seen))
+}
+
+func (l *loader[T]) classify(y []float64) (classes []string, labels []int, err error) {
+	target := l.targets[0]
+	labels = make([]int, len(y))
+	if target.content == words {
+		if err := l.checkTerms(target); err != nil {
+			return nil, nil, err
+		}
+		var places []int
+		classes, places = target.terms.sorted()
+		for i, code := range y {
+			labels[i] = places[int(code)]
+		}
+	} else {
+		values := distinctValues(y)
+		if len(values) > maxCategories {
+			return nil, nil, fmt.Errorf("%w: %s has more than %d classes", ErrLimit, quote(target.name), maxCategories)
+		}
+		for _, v := range values {
+			classes = append(classes, formatNumber(v))
+		}
+		for i, v := range y {
+			labels[i], _ = slices.BinarySearch(values, v)
+		}
+	}
+	if len(classes) < 2 {
+		return nil, nil, fmt.Errorf("the target %s is %s in every row, so there is nothing to learn", quote(target.name), quote(classes[0]))
+	}
+	return classes, labels, nil
+}
+
+// yesOrNo returns y as ones and zeros. A column may say no as 0 or as -1, not both.
+func (l *loader[T]) yesOrNo(y []float64) ([]float64, error) {
+	flags := make([]float64, len(y))
+	for i, c := range l.targets {
+		no := math.NaN()
+		for j := i; j < len(y); j += len(l.targets) {
+			v, ok := y[j], false
+			if c.content == words {
+				flags[j], ok = truth(c.terms.terms[int(v)].key)
+			} else {
+				if v != 1 && math.IsNaN(no) {
+					no = v
+				}
+				flags[j], ok = max(v, 0), v == 1 || v == no && (v == 0 || v == -1)
+			}
+			if ok {
+				continue
+			}
+			shown := formatNumber(v)
+			if c.content == words {
+				shown = c.terms.terms[int(v)].name
+			}
+			return nil, fmt.Errorf("the target %s holds %s, which %w", quote(c.name), quote(shown), errNotYesOrNo)
+		}
+	}
+	return flags, nil
+}
+
+var errNotYesOrNo = errors.New("is not 1 or 0, true or false, or yes or no")
+
+// oneHotLabels returns nil unless each row has exactly one flag set.
+func oneHotLabels(flags []float64, width int) []int {
+	labels := make([]int, 0, len(flags)/width)
+	for row := range slices.Chunk(flags, width) {
+		label := onlyFlag(row)
+		if label < 0 {
+			return nil
+		}
+		labels = append(labels, label)
+	}
+	return labels
+}
+
+// onlyFlag returns the place of the only 1, or -1.
+func onlyFlag(flags []float64) int {
+	i := slices.Index(flags, 1)
+	if slices.Contains(flags[i+1:], 1) {
+		return -1
+	}
+	return i
+}
+
+func (l *loader[T]) encodeNumbers(set *Set[T], y []float64) error {
+	width := len(l.targets)
+	cells := make([]T, len(y))
+	for i, c := range l.targets {
+		var e extent
+		for j := i; j < len(y); j += width {
+			e.add(y[j])
+		}
+		origin := originFor[T](e)
+		if math.IsInf(float64(T(max(e.max-origin, origin-e.min))), 0) {
+			return fmt.Errorf("a value of the target %s %w", quote(c.name), errOverflow)
+		}
+		for j := i; j < len(y); j += width {
+			cells[j] = T(y[j] - origin)
+		}
+		set.Origins.Y = append(set.Origins.Y, origin)
+	}
+	set.Y = appendRows(make([][]T, 0, l.summary.Rows), cells, width)
+	return nil
+}
