@@ -36,7 +36,7 @@ func (m *Model[T]) Save(path string) error {
 // WriteTo writes the model as a safetensors file, whose bytes depend on nothing but
 // the model. Its [ModelSpec.Metadata] must be UTF-8 text.
 func (m *Model[T]) WriteTo(w io.Writer) (int64, error) {
-	file, err := encodeModel(m.Spec())
+	file, err := encodeModel(m.spec)
 	if err != nil {
 		return 0, err
 	}
@@ -109,9 +109,7 @@ func encodeModel(spec ModelSpec) (tensorfile.File, error) {
 		for l, layer := range net.Layers() {
 			layers = append(layers, storedLayer(layer))
 			w, bias := net.Weights(l)
-			if err := store(file, layerName(n, l), w, bias); err != nil {
-				return file, err
-			}
+			store(file, layerName(n, l), w, bias)
 		}
 		arch.Networks = append(arch.Networks, layers)
 	}
@@ -125,14 +123,11 @@ func encodeModel(spec ModelSpec) (tensorfile.File, error) {
 	return file, err
 }
 
-func storeLayer[P Float](file tensorfile.File, name string, w [][]float64, bias []float64) error {
+func storeLayer[P Float](file tensorfile.File, name string, w [][]float64, bias []float64) {
 	weights := len(w) * len(w[0])
 	values := make([]P, 0, weights+len(bias))
 	for _, row := range append(w, bias) {
 		for _, v := range row {
-			if !finite(float64(P(v))) {
-				return fmt.Errorf("%w: %s has the weight %v", ErrNotFinite, name, v)
-			}
 			values = append(values, P(v))
 		}
 	}
@@ -140,7 +135,6 @@ func storeLayer[P Float](file tensorfile.File, name string, w [][]float64, bias 
 	if bias != nil {
 		file.Tensors[name+".bias"] = tensorfile.NewTensor(values[weights:], len(bias))
 	}
-	return nil
 }
 
 func storeScaling(file tensorfile.File, side string, s Scaling) {

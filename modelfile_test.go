@@ -5,17 +5,20 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"io"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rprop/rprop/internal/interop"
 	"github.com/rprop/rprop/internal/tensorfile"
 	"github.com/rprop/rprop/network"
 )
@@ -138,6 +141,40 @@ func TestSaveRefusesWhatWouldNotLoad(t *testing.T) {
 	require.NoFileExists(t, path)
 }
 
+// The files in testdata/v1 must never be replaced. Their outputs are NumPy's.
+func TestVersion1ModelsStillPredict(t *testing.T) {
+	text, err := os.ReadFile("testdata/v1/models.json")
+	require.NoError(t, err)
+	var fixtures map[string]struct{ Inputs, Outputs [][]float64 }
+	require.NoError(t, json.Unmarshal(text, &fixtures))
+	require.Len(t, fixtures, 2)
+	for name, fixture := range fixtures {
+		model, err := Load[float64](filepath.Join("testdata/v1", name))
+		require.NoError(t, err)
+		outputs, err := model.Predict(fixture.Inputs)
+		require.NoError(t, err)
+		tolerance := map[Precision]float64{Float32: 1e-6, Float64: 1e-13}[model.Spec().Precision]
+		for row := range outputs {
+			require.InDeltaSlice(t, fixture.Outputs[row], outputs[row], tolerance, name)
+		}
+		require.Equal(t, "mine", model.Spec().Metadata["version"])
+		if model.Task() == Classification {
+			require.Equal(t, []int{-1, 7}, model.Classes())
+		}
+	}
+}
+
+func TestPythonOpensModelFile(t *testing.T) {
+	model, path := storedModel(t, Regression, Float32), filepath.Join(t.TempDir(), "model")
+	require.NoError(t, model.Save(path))
+	metadata, tensors := interop.Safetensors(t, path)
+	require.Equal(t, "1", metadata["version"])
+	require.Equal(t, "\"a\"\n", metadata["user.größe"])
+	w, _ := model.Spec().Networks[1].Weights(0)
+	require.Equal(t, interop.Tensor{Type: "float32", Shape: []int{5, 3}, Values: slices.Concat(w...)}, tensors["networks.1.layers.0.weight"])
+	require.Equal(t, interop.Tensor{Type: "float64", Shape: []int{2}, Values: []float64{0.3, 7}}, tensors["output.scale"])
+}
+
 // FuzzReadModel gives each input a true length and checksum, to reach what lies behind them.
 func FuzzReadModel(f *testing.F) {
 	const opening, digits = `{"__metadata__":{"checksum":"`, 2 * sha256.Size
@@ -147,10 +184,7 @@ func FuzzReadModel(f *testing.F) {
 		f.Add(file[8+len(opening)+digits:end], file[end:])
 	}
 	f.Fuzz(func(t *testing.T, header, data []byte) {
-		_, err := ReadModel[float32](bytes.NewReader(header))
-		if err == nil {
-			return
-		}
+		_, _ = ReadModel[float32](bytes.NewReader(header)) // as a whole file, it must not panic either
 		rest := append(bytes.Clone(header), data...)
 		checksum := sha256.Sum256(rest)
 		file := binary.LittleEndian.AppendUint64(nil, uint64(len(opening)+digits+len(header)))
