@@ -3,7 +3,7 @@
 // [New] builds a [Network] from a [Spec]. Its weights are read and set as plain
 // matrices, and [Network.Predict] runs it. Package rprop trains it.
 //
-// [Data], [Backprop] and [Forward] are the pieces that training and fast
+// [Data], [Plan], [Backprop] and [Predictor] are the pieces that training and fast
 // prediction are made of; most programs never name them.
 package network
 
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rprop/rprop/kernel"
 )
@@ -69,7 +70,8 @@ type Spec struct {
 // predict with it, as long as none trains it or sets its weights.
 type Network[T Float] struct {
 	layout
-	params []T
+	params    []T
+	predictor atomic.Pointer[Predictor[T, T]] // made on first use
 }
 
 // New returns a network with the weights that spec's Init and Seed give. They

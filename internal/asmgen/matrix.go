@@ -1,0 +1,273 @@
+package main
+
+import "slices"
+
+const productSignature = "c, a, b, ahead *T, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int"
+
+func product() routine {
+	return routine{
+		name: "product", slot: "product", signature: productSignature,
+		doc:  "c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.",
+		body: func(f *function) { emitProduct(f, f.mulAddScalar) },
+	}
+}
+
+func pairedProduct() routine {
+	return routine{
+		name: "pairedProduct", slot: "pairedProduct", signature: productSignature,
+		doc:  "The product where each lane of a and b holds two bfloat16 values.",
+		body: func(f *function) { emitProduct(f, f.machine.(pairedMachine).mulAddPairs) },
+	}
+}
+
+// takeSums returns a tile of zeroed registers.
+func takeSums(f *function, height, width int) [][]vector {
+	sums := make([][]vector, height)
+	for i := range sums {
+		sums[i] = f.takeVectors(width)
+		for _, sum := range sums[i] {
+			f.zero(sum)
+		}
+	}
+	return sums
+}
+
+// emitProduct covers c with tiles of sums, which take three quarters of the registers.
+func emitProduct(f *function, mulAdd func(sum, a, scalar vector)) {
+	const tileHeight = 6
+	tileBytes := f.vectorRegisters / 8 * f.vectorBytes
+
+	f.comment("One register runs from -k to 0, and both indexes b and ends the inner loop.")
+	span := f.registerWith(f.arg("k"))
+	f.multiply(span, f.arg("bStrideK"))
+	f.advance(f.arg("b"), span, 1)
+	f.multiply(span, immediate(-1))
+	f.save(f.arg("k"), span)
+	f.releaseRegisters(span)
+	aStride, bStrideK, ahead := f.registerWith(f.arg("aStride")), f.registerWith(f.arg("bStrideK")), f.registerWith(f.arg("ahead"))
+
+	band := f.here("band")
+	bRows := []register{f.registerWith(f.arg("b"))}
+	for i := 1; i < tileHeight; i++ {
+		bRows = append(bRows, f.registerWith(bRows[i-1], f.arg("bStrideM")))
+	}
+	column := f.registerWith(immediate(0))
+
+	tile := f.here("tile")
+	f.unlessZero(f.arg("accumulate"), "sum", func() {
+		f.comment("Fetch the tile of c while its sums are made.")
+		c := f.registerWith(f.arg("c"), column)
+		f.repeat("fetch", immediate(tileHeight), func() {
+			for offset := 0; offset < tileBytes; offset += lineBytes {
+				f.prefetch(c.at(offset), 1)
+			}
+			f.add(c, f.arg("cStride"))
+		})
+		f.releaseRegisters(c)
+	})
+	rowsLeft, bytesLeft := f.registerWith(f.arg("m")), f.registerWith(f.arg("width"))
+	f.subtract(bytesLeft, column)
+	f.releaseRegisters(rowsLeft, bytesLeft) // dead once a case is chosen
+	f.bySize("rows", rowsLeft, 1, tileHeight, func(height int) {
+		f.bySize("lines", bytesLeft, lineBytes, tileBytes/lineBytes, func(lines int) {
+			sums := takeSums(f, height, lines*lineBytes/f.vectorBytes)
+			a, j := f.registerWith(f.arg("a"), column), f.registerWith(f.arg("k"))
+			lanes, scalars := f.takeVectors(len(sums[0])), f.takeVectors(2)
+			term := f.here("term")
+			for v, r := range lanes {
+				f.load(r, a.at(v*f.vectorBytes))
+			}
+			for i, row := range sums {
+				f.loadScalar(scalars[i%2], bRows[i].plus(j))
+				for v, sum := range row {
+					mulAdd(sum, lanes[v], scalars[i%2])
+				}
+			}
+			if tileBytes == panelBytes { // narrower tiles have no issue slots to spare
+				f.prefetch(ahead.at(0), 2)
+				f.add(ahead, f.arg("aheadStep"))
+			}
+			f.add(a, aStride)
+			f.addUntilZero(j, bStrideK, term)
+			f.releaseVectors(slices.Concat(lanes, scalars)...)
+			f.releaseRegisters(a, j)
+			storeTile(f, sums, column)
+		})
+	})
+	f.add(column, immediate(tileBytes))
+	f.jumpIf(column, less, f.arg("width"), tile)
+
+	f.advance(f.arg("b"), f.arg("bStrideM"), tileHeight)
+	f.advance(f.arg("c"), f.arg("cStride"), tileHeight)
+	f.countDown(f.arg("m"), tileHeight, band)
+}
+
+func storeTile(f *function, sums [][]vector, column register) {
+	eachSum := func(do func(sum vector, at address)) {
+		c := f.registerWith(f.arg("c"), column)
+		for i, row := range sums {
+			if i > 0 {
+				f.add(c, f.arg("cStride"))
+			}
+			for v, sum := range row {
+				do(sum, c.at(v*f.vectorBytes))
+			}
+		}
+		f.releaseRegisters(c)
+	}
+	f.unlessZero(f.arg("accumulate"), "store", func() {
+		old := f.takeVector()
+		eachSum(func(sum vector, at address) {
+			f.load(old, at)
+			f.apply(opAdd, sum, sum, old)
+		})
+		f.releaseVectors(old)
+	})
+	eachSum(func(sum vector, at address) { f.store(at, sum) })
+	f.releaseVectors(slices.Concat(sums...)...)
+}
+
+// dotsWidth is the number of columns of g that one tile of dots adds to.
+const dotsWidth = 4
+
+func dots() routine {
+	return routine{
+		name: "dots", slot: "dots",
+		signature: "grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int",
+		doc:       "grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.",
+		body:      emitDots,
+	}
+}
+
+// emitDots gives each lane of a line a sum of its own. A narrower machine covers
+// the line in several passes; all add a quad's lanes pairwise, and then add the
+// quads to g in turn, which is why they agree to the bit.
+func emitDots(f *function) {
+	tileHeight := f.vectorRegisters * 3 / 4 / dotsWidth
+	lines := f.registerWith(f.arg("lines"))
+
+	band := f.here("band")
+	columnsLeft, g, dTile := f.registerWith(f.arg("n")), f.registerWith(f.arg("grad")), f.registerWith(f.arg("d"))
+	tile := f.here("tile")
+	pass := f.registerWith(immediate(0))
+	passTop := f.here("pass")
+	a, d, line := f.registerWith(f.arg("a"), pass), f.registerWith(dTile, pass), f.registerWith(immediate(0))
+	rowsLeft := f.registerWith(f.arg("m"))
+	f.bySize("rows", rowsLeft, 1, tileHeight, func(height int) {
+		sums := takeSums(f, height, dotsWidth)
+		f.bySize("columns", columnsLeft, 1, dotsWidth, func(width int) {
+			done := f.label("summed")
+			term := f.here("term")
+			aLanes, dLanes := f.takeVectors(height), f.takeVector()
+			for i, r := range aLanes {
+				f.load(r, a.at(i*panelBytes))
+			}
+			for j := range width {
+				f.load(dLanes, d.at(j*panelBytes))
+				for i, r := range aLanes {
+					f.mulAdd(sums[i][j], r, dLanes, sums[i][j], false)
+				}
+			}
+			f.releaseVectors(append(aLanes, dLanes)...)
+			f.add(line, immediate(1))
+			f.jumpIf(line, equal, lines, done)
+			f.add(a, immediate(lineBytes))
+			f.add(d, immediate(lineBytes))
+			f.jumpIfAnyBit(line, panelBytes/lineBytes-1, term)
+			f.add(a, f.arg("aSkip"))
+			f.add(d, f.arg("dSkip"))
+			f.jump(term)
+			f.place(done)
+		})
+		foldTile(f, sums, g)
+	})
+	if f.vectorBytes < lineBytes {
+		f.add(pass, immediate(f.vectorBytes))
+		f.jumpIf(pass, less, immediate(lineBytes), passTop)
+	}
+	f.add(g, immediate(dotsWidth*f.bytes))
+	f.add(dTile, immediate(dotsWidth*panelBytes))
+	f.add(columnsLeft, immediate(-dotsWidth))
+	f.jumpIf(columnsLeft, greater, immediate(0), tile)
+
+	f.advance(f.arg("a"), immediate(tileHeight*panelBytes), 1)
+	f.advance(f.arg("grad"), f.arg("gStride"), tileHeight)
+	f.countDown(f.arg("m"), tileHeight, band)
+}
+
+func foldTile(f *function, sums [][]vector, g register) {
+	f.comment("Add across lanes.")
+	at := f.registerWith(g)
+	for i, row := range sums {
+		if i > 0 {
+			f.add(at, f.arg("gStride"))
+		}
+		for gap := 1; gap < f.quadLanes(); gap *= 2 {
+			for j := 0; j < dotsWidth; j += 2 * gap {
+				f.addPairs(row[j], row[j+gap])
+			}
+		}
+		for j := 0; j < dotsWidth; j += f.quadLanes() {
+			f.addQuads(at.at(j*f.bytes), row[j])
+		}
+		f.releaseVectors(row...)
+	}
+	f.releaseRegisters(at)
+}
+
+func transpose() routine {
+	return routine{
+		name: "transpose", slot: "transpose",
+		signature: "dst, src *T, lines, quads, dstStride, srcStride int",
+		doc:       "dst[j][i] = src[i][j], where a row of dst has the given lines and a row of src the given quads.",
+		body:      emitTranspose,
+	}
+}
+
+// emitTranspose lets the loads put each quad in its place, so that only squares
+// of one quad need shuffling.
+func emitTranspose(f *function) {
+	side := f.quadLanes()
+	srcStride, dstStride := f.registerWith(f.arg("srcStride")), f.registerWith(f.arg("dstStride"))
+	var quadOffsets []register
+	for q := 1; q < f.vectorBytes/quadBytes; q++ {
+		offset := f.registerWith(srcStride)
+		f.multiply(offset, immediate(q*side))
+		quadOffsets = append(quadOffsets, offset)
+	}
+	f.repeat("line", f.arg("lines"), func() {
+		f.repeat("band", immediate(lineBytes/f.vectorBytes), func() {
+			src, dst := f.registerWith(f.arg("src")), f.registerWith(f.arg("dst"))
+			f.repeat("quad", f.arg("quads"), func() {
+				row := f.registerWith(src)
+				square := f.takeVectors(side)
+				for _, v := range square {
+					from := []address{row.at(0)}
+					for _, offset := range quadOffsets {
+						from = append(from, row.plus(offset))
+					}
+					f.loadQuads(v, from)
+					f.add(row, srcStride)
+				}
+				for size := 1; size < side; size *= 2 {
+					unzipped := f.takeVectors(side)
+					for i := range side / 2 {
+						f.apply(opEvens, unzipped[i], square[2*i], square[2*i+1])
+						f.apply(opOdds, unzipped[i+side/2], square[2*i], square[2*i+1])
+					}
+					f.releaseVectors(square...)
+					square = unzipped
+				}
+				for _, v := range square {
+					f.store(dst.at(0), v)
+					f.add(dst, dstStride)
+				}
+				f.releaseVectors(square...)
+				f.releaseRegisters(row)
+				f.add(src, immediate(quadBytes))
+			})
+			f.advance(f.arg("src"), srcStride, f.vectorBytes/f.bytes)
+			f.advance(f.arg("dst"), immediate(f.vectorBytes), 1)
+		})
+	})
+}

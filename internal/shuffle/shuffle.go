@@ -1,0 +1,16 @@
+// Package shuffle draws permutations that are the same on every machine and with
+// every version of Go, which math/rand promises only of its sources.
+package shuffle
+
+import "math/rand/v2"
+
+// Fill sets order to a permutation of 0 to len(order)−1 that the two seeds choose.
+func Fill[I int | int32](order []I, seed, stream uint64) {
+	var random rand.PCG
+	random.Seed(seed, stream)
+	for i := range order {
+		j := (random.Uint64() >> 32) * uint64(i+1) >> 32
+		order[i] = order[j]
+		order[j] = I(i)
+	}
+}

@@ -1,0 +1,199 @@
+package kernel
+
+import "math"
+
+const (
+	leak       = 0.01
+	geluLinear = 2 * math.Sqrt2 / math.SqrtPi
+	geluCubic  = 0.044715 * geluLinear
+	geluLimit  = 30
+)
+
+// decay is eˣ for x ≤ 0, and zero below the floor that the package comment gives.
+func decay[T Float](x float64) float64 {
+	if x < float64(byPrecision[T](-41, -346)) {
+		return 0
+	}
+	return math.Exp(x)
+}
+
+// flush rounds a delta as the package comment says.
+func flush[T Float](delta T) T {
+	guard := byPrecision[T](0x1p-40, 0x1p-440)
+	return T(delta+guard) - guard
+}
+
+func sigmoid[T Float](z float64) float64 { return sigmoidFrom(z, decay[T](-math.Abs(z))) }
+
+// sigmoidFrom is sigmoid, given e^−|z|.
+func sigmoidFrom(z, e float64) float64 {
+	if z < 0 {
+		return e / (1 + e)
+	}
+	return 1 / (1 + e)
+}
+
+func geluGate[T Float](z float64) float64 { return sigmoid[T](z * (geluLinear + geluCubic*z*z)) }
+
+func activateOne[T Float](a Activation, z float64) float64 {
+	switch a {
+	case Sigmoid:
+		return sigmoid[T](z)
+	case Tanh:
+		return math.Tanh(z)
+	case ReLU:
+		return max(z, 0)
+	case Softsign:
+		return z / (1 + math.Abs(z))
+	case LeakyReLU:
+		return max(z, leak*z)
+	case ELU:
+		if z < 0 {
+			return math.Expm1(z)
+		}
+	case Softplus:
+		return max(z, 0) + math.Log1p(decay[T](-math.Abs(z)))
+	case SiLU:
+		return z * sigmoid[T](z)
+	case GELU:
+		return z * geluGate[T](z)
+	}
+	return z
+}
+
+// slopeOf takes the output, or the sum if a.NeedsSums.
+func slopeOf[T Float](a Activation, v float64) float64 {
+	switch a {
+	case Sigmoid:
+		return v * (1 - v)
+	case Tanh:
+		return 1 - v*v
+	case ReLU:
+		if v <= 0 {
+			return 0
+		}
+	case Softsign:
+		rest := 1 - math.Abs(v)
+		return rest * rest
+	case LeakyReLU:
+		if v <= 0 {
+			return leak
+		}
+	case ELU:
+		return min(v+1, 1)
+	case Softplus:
+		return sigmoid[T](v)
+	case SiLU:
+		gate := sigmoid[T](v)
+		return gate * (1 + v*(1-gate))
+	case GELU:
+		v = min(max(v, -geluLimit), geluLimit)
+		gate := geluGate[T](v)
+		return gate * (1 + v*(geluLinear+3*geluCubic*v*v)*(1-gate))
+	}
+	return 1
+}
+
+func activateGeneric[T Float](a Activation, dst, src []T, features, width int) {
+	stride := PanelRows[T]()
+	if a == Softmax {
+		for row := range width {
+			softmax(dst[row:], src[row:], features)
+		}
+		return
+	}
+	for at := 0; at < features*stride; at += stride {
+		for i, z := range src[at:][:width] {
+			dst[at+i] = T(activateOne[T](a, float64(z)))
+		}
+	}
+}
+
+// softmax works on the first row of two panels. It returns the largest sum, and
+// the total of the exponentials relative to it.
+func softmax[T Float](dst, src []T, features int) (largest, total float64) {
+	stride := PanelRows[T]()
+	largest = math.Inf(-1)
+	for at := 0; at < features*stride; at += stride {
+		largest = max(largest, float64(src[at]))
+	}
+	for at := 0; at < features*stride; at += stride {
+		e := decay[T](float64(src[at]) - largest)
+		dst[at], total = T(e), total+e
+	}
+	for at := 0; at < features*stride; at += stride {
+		dst[at] /= T(total)
+	}
+	return largest, total
+}
+
+func backpropagateGeneric[T Float](a Activation, delta, saved []T, features, width int) {
+	stride := PanelRows[T]()
+	if a == Softmax {
+		for row := range width {
+			var mean T
+			for at := row; at < row+features*stride; at += stride {
+				mean += delta[at] * saved[at]
+			}
+			for at := row; at < row+features*stride; at += stride {
+				delta[at] = flush((delta[at] - mean) * saved[at])
+			}
+		}
+		return
+	}
+	for at := 0; at < features*stride; at += stride {
+		for i, v := range saved[at:][:width] {
+			delta[at+i] = flush(delta[at+i] * T(slopeOf[T](a, float64(v))))
+		}
+	}
+}
+
+func addLossGeneric[T Float](l *Loss[T]) {
+	rowLoss := [lossCount]func(*Loss[T], int) float64{huberRow[T], sigmoidEntropyRow[T], softmaxEntropyRow[T]}[l.Kind]
+	largest := float64(Largest[T]())
+	for row, weight := range l.Weight[:l.Lines*Lanes[T]()] {
+		loss := min(rowLoss(l, row), math.MaxFloat64)
+		l.Sums[row] = T(min(float64(l.Sums[row])+float64(weight)*loss, largest))
+		for f := range l.Features {
+			at := row + f*PanelRows[T]()
+			l.Delta[at] = flush(weight * l.Delta[at])
+		}
+	}
+}
+
+// huberRow and its siblings set a row's deltas and return its loss, unweighted.
+func huberRow[T Float](l *Loss[T], row int) (loss float64) {
+	for f := range l.Features {
+		at := row + f*PanelRows[T]()
+		residual := l.Out[at] - l.Target[at]
+		l.Delta[at] = min(max(residual, -l.Limit), l.Limit)
+		loss += float64(l.Delta[at]) * (float64(residual) - float64(l.Delta[at])/2)
+	}
+	return loss
+}
+
+func sigmoidEntropyRow[T Float](l *Loss[T], row int) (loss float64) {
+	for f := range l.Features {
+		at := row + f*PanelRows[T]()
+		z, t := float64(l.Out[at]), float64(l.Target[at])
+		e := decay[T](-math.Abs(z))
+		l.Delta[at] = T(sigmoidFrom(z, e) - t)
+		loss += max(z, 0) - t*z + math.Log1p(e)
+	}
+	return loss
+}
+
+func softmaxEntropyRow[T Float](l *Loss[T], row int) (loss float64) {
+	largest, total := softmax(l.Delta[row:], l.Out[row:], l.Features)
+	var mass T
+	for f := range l.Features {
+		at := row + f*PanelRows[T]()
+		mass += l.Target[at]
+		loss += float64(l.Target[at]) * min(largest-float64(l.Out[at]), math.MaxFloat64)
+	}
+	for f := range l.Features {
+		at := row + f*PanelRows[T]()
+		l.Delta[at] = l.Delta[at]*mass - l.Target[at]
+	}
+	return loss + float64(mass)*math.Log(total)
+}

@@ -1,0 +1,96 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/cpuid/v2"
+)
+
+// Path is an implementation of the kernels.
+type Path int
+
+// The paths.
+const (
+	Auto    Path = iota // the fastest that this CPU runs
+	Generic             // pure Go
+	AVX2                // x86-64 with AVX2 and FMA
+	AVX512              // x86-64 with AVX-512 F, DQ and VL
+	NEON                // 64-bit Arm
+)
+
+var pathNames = []string{"auto", "generic", "avx2", "avx512", "neon"}
+
+// ErrUnsupported is wrapped by the error for a path or a precision that this CPU
+// or this build lacks.
+var ErrUnsupported = errors.New("not supported here")
+
+// Paths returns the paths that this CPU and build can run, fastest first. The
+// last is always Generic.
+func Paths() []Path { return append(assemblyPaths(), Generic) }
+
+// Resolve returns the path that p stands for, or an error if it cannot run here.
+func (p Path) Resolve() (Path, error) {
+	paths := Paths()
+	if p == Auto {
+		return paths[0], nil
+	}
+	if !slices.Contains(paths, p) {
+		return p, fmt.Errorf("the %v kernels are %w: this CPU and build run %v", p, ErrUnsupported, paths)
+	}
+	return p, nil
+}
+
+// CheckBFloat16 returns an error unless p can multiply in bfloat16 on this CPU.
+func (p Path) CheckBFloat16() error {
+	p, err := p.Resolve()
+	if err == nil && (p != AVX512 || !hasBFloat16()) {
+		err = fmt.Errorf("bfloat16 is %w: it needs the avx512 kernels, and a CPU with AVX512_BF16", ErrUnsupported)
+	}
+	return err
+}
+
+func (p Path) String() string {
+	if p < 0 || int(p) >= len(pathNames) {
+		return fmt.Sprintf("Path(%d)", int(p))
+	}
+	return pathNames[p]
+}
+
+// MarshalText returns the path's name.
+func (p Path) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText sets the path from its name.
+func (p *Path) UnmarshalText(name []byte) error {
+	i := slices.Index(pathNames, strings.ToLower(string(name)))
+	if i < 0 {
+		return fmt.Errorf("unknown kernel %q: choose from %s", name, strings.Join(pathNames, ", "))
+	}
+	*p = Path(i)
+	return nil
+}
+
+// Cores returns how many goroutines can run kernels at full speed. That is
+// GOMAXPROCS, but counts a core's hardware threads once, as they share its
+// multipliers. A process confined to some CPUs cannot tell which are siblings,
+// and a hybrid CPU's small cores have none.
+func Cores() int {
+	cores := runtime.GOMAXPROCS(0)
+	cpu := &cpuid.CPU
+	if cpu.ThreadsPerCore > 1 && runtime.NumCPU() >= cpu.LogicalCores && !cpu.Has(cpuid.HYBRID_CPU) {
+		cores = min(cores, max(1, runtime.NumCPU()/cpu.ThreadsPerCore))
+	}
+	return cores
+}
+
+// CacheBytes returns the size of a core's second-level cache, or a typical one.
+// It may steer prefetching, but never the order of a sum.
+func CacheBytes() int {
+	if cpuid.CPU.Cache.L2 > 0 {
+		return cpuid.CPU.Cache.L2
+	}
+	return 1 << 20
+}

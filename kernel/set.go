@@ -1,0 +1,85 @@
+package kernel
+
+import (
+	"math"
+
+	"github.com/rprop/rprop/internal/race"
+)
+
+// routines are one path's assembly functions. They take widths and strides in
+// bytes, and trust their arguments.
+type routines[T Float] struct {
+	product, pairedProduct  func(c, a, b, ahead *T, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+	dots                    func(grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int)
+	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
+	standardise             func(x, offset, factor, shift, faults *T, rows, width int)
+	pair                    func(dst, low, high *T, rows, width, dstStride, srcStride int)
+	activate, backpropagate [activationCount]func(dst, src *T, rows, width int)
+	loss                    [lossCount]func(delta, out, target, weight, sums *T, rows, width int, limit T)
+}
+
+// Set is the kernels of one path in one precision. It is safe for concurrent use.
+type Set[T Float] struct {
+	path Path
+	asm  *routines[T] // nil on the generic path
+}
+
+// New returns the kernels of a path, or an error if it cannot run here.
+func New[T Float](path Path) (*Set[T], error) {
+	path, err := path.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &Set[T]{path: path}
+	if path != Generic {
+		switch asm := any(&s.asm).(type) {
+		case **routines[float32]:
+			*asm, _ = assemblyRoutines(path)
+		case **routines[float64]:
+			_, *asm = assemblyRoutines(path)
+		}
+	}
+	if s.asm != nil && !hasBFloat16() {
+		s.asm.pair, s.asm.pairedProduct = nil, nil
+	}
+	return s, nil
+}
+
+// Path returns the path that s runs, which is never Auto.
+func (s *Set[T]) Path() Path { return s.path }
+
+// Largest returns the largest finite T.
+func Largest[T Float]() T { return byPrecision[T](math.MaxFloat32, math.MaxFloat64) }
+
+func byPrecision[T Float](single, double float64) T {
+	if sizeOf[T]() == 4 {
+		return T(single)
+	}
+	return T(double)
+}
+
+// extent panics unless s holds a matrix with these dimensions, which are positive.
+func extent[T Float](s []T, rows, stride, columns int) {
+	_ = s[uint64(uint32(rows-1))*uint64(uint32(stride))+uint64(uint32(columns-1))]
+	if uint64(rows-1)|uint64(stride)|uint64(columns-1) > math.MaxInt32 {
+		panic("kernel: dimension out of range")
+	}
+}
+
+// reads checks that s holds a matrix that assembly will read, and returns its start.
+func reads[T Float](s []T, rows, stride, columns int) *T {
+	extent(s, rows, stride, columns)
+	if race.Enabled {
+		race.Read(s[:(rows-1)*stride+columns])
+	}
+	return &s[0]
+}
+
+// writes is reads for a matrix that assembly will write.
+func writes[T Float](s []T, rows, stride, columns int) *T {
+	extent(s, rows, stride, columns)
+	if race.Enabled {
+		race.Write(s[:(rows-1)*stride+columns])
+	}
+	return &s[0]
+}

@@ -1,0 +1,242 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rprop/rprop/kernel"
+	"github.com/rprop/rprop/parallel"
+)
+
+// Predictor runs networks of precision T on rows of S, and averages their
+// outputs. A row gets the same bits alone as in a batch. A Predictor is safe for
+// concurrent use, and follows its networks' weights.
+type Predictor[T, S Float] struct {
+	nets            []*Network[T]
+	inputs, outputs int
+	widest          int // layer of any network
+	set             *kernel.Set[T]
+	scaler          *scaler[T, S]
+	// The result is the sum of the networks' outputs, times factor, plus offset.
+	offset, factor []float64
+	taskRows       int
+	panelSpaces    sync.Pool
+	rowSpaces      sync.Pool
+}
+
+// PredictorOptions are the optional parts of [NewPredictor].
+type PredictorOptions struct {
+	// Input is applied to each row first, and Output is undone on the average.
+	Input, Output Scaling
+	Path          kernel.Path
+}
+
+// NewPredictor returns a predictor for networks with like inputs and outputs.
+func NewPredictor[T, S Float](nets []*Network[T], opts PredictorOptions) (*Predictor[T, S], error) {
+	if len(nets) == 0 || slices.ContainsFunc(nets, func(n *Network[T]) bool { return n == nil || len(n.layers) == 0 }) {
+		return nil, fmt.Errorf("%w: a network is missing", ErrShape)
+	}
+	p := &Predictor[T, S]{nets: slices.Clone(nets), inputs: nets[0].Inputs(), outputs: nets[0].Outputs()}
+	weights := 0
+	for i, net := range nets {
+		if net.Inputs() != p.inputs || net.Outputs() != p.outputs {
+			return nil, fmt.Errorf("%w: network %d has %d inputs and %d outputs, but the first has %d and %d",
+				ErrShape, i, net.Inputs(), net.Outputs(), p.inputs, p.outputs)
+		}
+		for _, l := range net.layers {
+			p.widest = max(p.widest, l.Units)
+		}
+		weights += min(net.NumWeights(), predictTaskProducts)
+	}
+	var err error
+	p.set, err = kernel.New[T](opts.Path)
+	if err = cmp.Or(err, opts.Input.Check("input", p.inputs), opts.Output.Check("output", p.outputs)); err != nil {
+		return nil, err
+	}
+	p.scaler = newScaler[T, S](p.inputs + 1)
+	p.scaler.scale(0, opts.Input)
+	for o := range p.outputs {
+		offset, scale := opts.Output.column(o)
+		p.offset, p.factor = append(p.offset, offset), append(p.factor, scale/float64(len(nets)))
+	}
+	p.taskRows = roundUp(1+predictTaskProducts/(weights+rowOverhead), kernel.PanelRows[T]())
+	p.panelSpaces.New = func() any { return p.newPanelSpace() }
+	p.rowSpaces.New = func() any { return p.newRowSpace() }
+	return p, nil
+}
+
+const (
+	// predictTaskProducts makes a task long enough to repay starting a goroutine.
+	predictTaskProducts = 1 << 23
+	rowOverhead         = 1 << 10 // of copying a row in and out, in products
+)
+
+// Predict returns the outputs for each row. An input that is not finite, or so
+// large that an output is not, is an error that names the row.
+func (n *Network[T]) Predict(rows [][]T) ([][]T, error) {
+	p := n.predictor.Load()
+	if p == nil {
+		var err error
+		if p, err = NewPredictor[T, T]([]*Network[T]{n}, PredictorOptions{}); err != nil {
+			return nil, err
+		}
+		n.predictor.Store(p)
+	}
+	return p.Predict(rows)
+}
+
+// Predict is [Predictor.PredictInto] for rows that it allocates.
+func (p *Predictor[T, S]) Predict(rows [][]S) ([][]S, error) {
+	out := NewRows[S](len(rows), p.outputs)
+	if err := p.PredictInto(Rows(out), Rows(rows)); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// PredictInto sets each row of dst to the outputs for that row of x, using all
+// cores for a large batch. After an error, dst holds nothing of use.
+func (p *Predictor[T, S]) PredictInto(dst, x Matrix[S]) error {
+	if err := cmp.Or(x.Check("input", p.inputs), dst.Check("output", p.outputs)); err != nil {
+		return err
+	}
+	if dst.Len() != x.Len() {
+		return fmt.Errorf("%w: %d input rows, but room for %d output rows", ErrShape, x.Len(), dst.Len())
+	}
+	const fewRows = 4 // below this, a line of rows is mostly padding
+	if x.Len() >= fewRows && p.predictBatch(dst, x) {
+		return nil
+	}
+	for r := range x.Len() { // this also finds the first faulty row of a batch
+		if err := p.predictRow(dst.Row(r), x.Row(r), r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Predictor[T, S]) predictBatch(dst, x Matrix[S]) (finite bool) {
+	if x.Len() < 2*p.taskRows {
+		return p.predictRange(&dst, &x, 0, x.Len())
+	}
+	pool := parallel.NewPool(kernel.Cores())
+	defer pool.Close()
+	job := &predictJob[T, S]{Predictor: p, dst: dst, x: x}
+	pool.Run((x.Len()+p.taskRows-1)/p.taskRows, job)
+	return !job.faulty.Load()
+}
+
+type predictJob[T, S Float] struct {
+	*Predictor[T, S]
+	dst, x Matrix[S]
+	faulty atomic.Bool
+}
+
+func (j *predictJob[T, S]) Do(_, task int) {
+	first := task * j.taskRows
+	if !j.faulty.Load() && !j.predictRange(&j.dst, &j.x, first, min(first+j.taskRows, j.x.Len())) {
+		j.faulty.Store(true)
+	}
+}
+
+// panelSpace is a workspace for one panel of rows.
+type panelSpace[T Float] struct {
+	staging []T // a line's rows and a spare one
+	inputs  []T
+	layers  [2][]T // each layer reads one and writes the other
+	ones    []T
+	total   []T // of the networks' outputs
+}
+
+func (p *Predictor[T, S]) newPanelSpace() *panelSpace[T] {
+	rows := kernel.PanelRows[T]()
+	return &panelSpace[T]{
+		staging: kernel.Alloc[T]((kernel.Lanes[T]() + 1) * p.scaler.width()),
+		inputs:  kernel.Alloc[T](p.scaler.width() * rows),
+		layers:  [2][]T{newOutputs[T](p.widest, 1), newOutputs[T](p.widest, 1)},
+		ones:    newOutputs[T](0, 1),
+		total:   kernel.Alloc[T](p.outputs * rows),
+	}
+}
+
+func (p *Predictor[T, S]) predictRange(dst, x *Matrix[S], first, end int) (finite bool) {
+	space := p.panelSpaces.Get().(*panelSpace[T])
+	defer p.panelSpaces.Put(space)
+	panelRows := kernel.PanelRows[T]()
+	for ; first < end; first += panelRows {
+		rows := min(panelRows, end-first)
+		if !p.stagePanel(space, x, first, rows) {
+			return false
+		}
+		var total []T
+		for i, net := range p.nets {
+			total = p.addOutputs(i, space.total, p.runPanel(net, space, kernel.Lines[T](rows))[:p.outputs*panelRows])
+		}
+		for r := range rows {
+			if !p.unscale(dst.Row(first+r), total[r:], panelRows) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (p *Predictor[T, S]) stagePanel(space *panelSpace[T], x *Matrix[S], first, rows int) (finite bool) {
+	lanes, width := kernel.Lanes[T](), p.scaler.width()
+	for line := 0; line < rows; line += lanes {
+		count := min(lanes, rows-line)
+		for i := range count {
+			row := space.staging[i*width:][:width]
+			p.scaler.stage(row, 0, x.Row(first+line+i))
+			row[p.inputs] = 1
+		}
+		if !p.set.Standardise(space.staging, count, &p.scaler.affine, space.staging[lanes*width:]) {
+			return false
+		}
+		columns := roundUp(p.inputs+1, kernel.QuadLanes[T]())
+		p.set.Transpose(space.inputs[line:], space.staging, 1, columns, kernel.PanelRows[T](), width)
+	}
+	return true
+}
+
+func (p *Predictor[T, S]) runPanel(net *Network[T], space *panelSpace[T], lines int) []T {
+	in := space.inputs
+	for i := range net.layers {
+		l, out := &net.layers[i], space.layers[i%2]
+		weigh(p.set, l, net.params, out, in, lines, nil)
+		if l.Activation != Linear {
+			p.set.Activate(l.Activation, out, out, l.Units, lines)
+		}
+		copy(out[l.Units*kernel.PanelRows[T]():], space.ones)
+		in = out
+	}
+	return in
+}
+
+// addOutputs adds the outputs of the given member to the total, and returns that.
+func (p *Predictor[T, S]) addOutputs(member int, total, outputs []T) []T {
+	switch {
+	case len(p.nets) == 1:
+		return outputs
+	case member == 0:
+		copy(total, outputs)
+	default:
+		for i, v := range outputs {
+			total[i] += v
+		}
+	}
+	return total
+}
+
+func (p *Predictor[T, S]) unscale(dst []S, total []T, stride int) (finite bool) {
+	for o := range dst {
+		dst[o] = S(float64(float64(total[o*stride])*p.factor[o]) + p.offset[o])
+		if notFinite(dst[o]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,112 @@
+package network
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/rprop/rprop/kernel"
+)
+
+// Scaling maps a column's value v to what a network sees, (v−Offset)/Scale. The
+// zero Scaling changes nothing; any other has one entry per column in each list.
+type Scaling struct {
+	Offset, Scale []float64
+}
+
+// Check returns an error, which calls the columns by name, unless s suits that many.
+func (s Scaling) Check(name string, columns int) error {
+	if len(s.Offset) == 0 && len(s.Scale) == 0 {
+		return nil
+	}
+	if len(s.Offset) != columns || len(s.Scale) != columns {
+		return fmt.Errorf("%w: %s scaling has %d offsets and %d scales for %d columns",
+			ErrShape, name, len(s.Offset), len(s.Scale), columns)
+	}
+	for column, scale := range s.Scale {
+		if notFinite(s.Offset[column]) || notFinite(scale) || notFinite(1/scale) {
+			return fmt.Errorf("%w: %s column %d has offset %v and scale %v", ErrNotFinite, name, column, s.Offset[column], scale)
+		}
+	}
+	return nil
+}
+
+func (s Scaling) column(c int) (offset, scale float64) {
+	if len(s.Offset) == 0 {
+		return 0, 1
+	}
+	return s.Offset[c], s.Scale[c]
+}
+
+// scaler turns rows of S into scaled rows of T, in two steps. stage copies part
+// of a row; the kernel's Standardise then finishes many rows, and finds faults.
+type scaler[T, S Float] struct {
+	affine kernel.Affine[T]
+	// If exact is set, stage does the scaling instead, in float64. Rounding to T
+	// first would lose the digits of a value such as 1e9+1, or overflow.
+	exact          bool
+	offset, factor []float64
+}
+
+// newScaler starts with no scaling for rows of the given width, padded to whole lines.
+func newScaler[T, S Float](width int) *scaler[T, S] {
+	width = roundUp(width, kernel.Lanes[T]())
+	s := &scaler[T, S]{
+		affine: kernel.Affine[T]{Offset: kernel.Alloc[T](width), Factor: kernel.Alloc[T](width), Shift: kernel.Alloc[T](width)},
+		exact:  unsafe.Sizeof(T(0)) != unsafe.Sizeof(S(0)),
+		offset: make([]float64, width), factor: make([]float64, width),
+	}
+	for c := range width {
+		s.affine.Factor[c], s.factor[c] = 1, 1
+	}
+	return s
+}
+
+func (s *scaler[T, S]) width() int { return len(s.offset) }
+
+// scale sets the scaling of the columns from first on.
+func (s *scaler[T, S]) scale(first int, by Scaling) {
+	for c, scale := range by.Scale {
+		s.offset[first+c], s.factor[first+c] = by.Offset[c], 1/scale
+		const roomy = 1e30 // a difference or a product of such values still fits a float32
+		s.exact = s.exact || math.Abs(by.Offset[c]) > roomy || math.Abs(scale) > roomy || math.Abs(scale) < 1/roomy
+	}
+	for c, offset := range s.offset {
+		if s.exact {
+			s.affine.Offset[c], s.affine.Factor[c], s.affine.Shift[c] = 0, 1, 0
+			continue
+		}
+		s.affine.Offset[c], s.affine.Factor[c] = T(offset), T(s.factor[c])
+		s.affine.Shift[c] = T((float64(T(offset)) - offset) * s.factor[c])
+	}
+}
+
+// stage puts values into a staged row, from column first on.
+func (s *scaler[T, S]) stage(row []T, first int, values []S) {
+	row = row[first:][:len(values)]
+	if !s.exact {
+		copy(row, unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(values))), len(values)))
+		return
+	}
+	offset, factor := s.offset[first:][:len(values)], s.factor[first:][:len(values)]
+	for c, v := range values {
+		row[c] = T((float64(v) - offset[c]) * factor[c])
+	}
+}
+
+// fault returns the error for the first of a row's values that does not scale to
+// a finite T, or nil.
+func (s *scaler[T, S]) fault(set *kernel.Set[T], name string, r, first int, values []S) error {
+	row := make([]T, s.width()+kernel.Lanes[T]())
+	s.stage(row, first, values)
+	set.Standardise(row, 1, &s.affine, row[s.width():])
+	for c, v := range values {
+		if notFinite(v) {
+			return fmt.Errorf("%w: %s row %d, column %d is %v", ErrNotFinite, name, r, c, v)
+		}
+		if notFinite(row[first+c]) {
+			return fmt.Errorf("%w: %s row %d, column %d is %v, which is too large for %T", ErrNotFinite, name, r, c, v, T(0))
+		}
+	}
+	return nil
+}
