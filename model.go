@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/rprop/rprop/network"
 )
@@ -37,7 +38,9 @@ type ModelSpec struct {
 // inputs and outputs. T is the type of the rows it takes and returns, whatever
 // precision it computes in. A Model never changes, and is safe for concurrent use.
 type Model[T Float] struct {
-	spec ModelSpec
+	spec          ModelSpec
+	predictor     predictor[T]
+	probabilities sync.Pool // of *[]T, for ClassifyRow
 }
 
 // NewModel returns the model that spec describes. It keeps nothing of spec's.
@@ -51,7 +54,17 @@ func NewModel[T Float](spec ModelSpec) (*Model[T], error) {
 			spec.Classes = append(spec.Classes, class)
 		}
 	}
-	return &Model[T]{spec: spec}, nil
+	build := newPredictor[float32, T]
+	if spec.Precision == Float64 {
+		build = newPredictor[float64, T]
+	}
+	p, err := build(spec)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model[T]{spec: spec, predictor: p}
+	m.probabilities.New = func() any { return new(make([]T, len(spec.Classes))) }
+	return m, nil
 }
 
 // Spec returns a copy of the model's parts, to export, inspect, or change and
@@ -90,12 +103,8 @@ func (s ModelSpec) check() error {
 	case len(s.Networks) == 0 || slices.Contains(s.Networks, nil):
 		return fmt.Errorf("%w: a model needs at least one network, and no nil one", ErrShape)
 	}
-	inputs, outputs := s.Networks[0].Inputs(), s.Networks[0].Outputs()
+	outputs := s.Networks[0].Outputs()
 	for i, net := range s.Networks {
-		if net.Inputs() != inputs || net.Outputs() != outputs {
-			return fmt.Errorf("%w: network %d has %d inputs and %d outputs, but the first has %d and %d",
-				ErrShape, i, net.Inputs(), net.Outputs(), inputs, outputs)
-		}
 		layers := net.Layers()
 		if last := layers[len(layers)-1].Activation; s.Task != Regression && last != s.Task.outputActivation() {
 			return fmt.Errorf("%w: network %d ends in %v, but %v needs %v", ErrSetting, i, last, s.Task, s.Task.outputActivation())
@@ -110,10 +119,7 @@ func (s ModelSpec) check() error {
 			return fmt.Errorf("%w: only a classifier has classes: one for each output, in rising order", ErrSetting)
 		}
 	}
-	if err := s.Input.check("input", inputs); err != nil {
-		return err
-	}
-	return s.Output.check("output", outputs)
+	return nil // the predictor checks that the sizes agree
 }
 
 func (t Task) outputActivation() network.Activation {
@@ -123,21 +129,5 @@ func (t Task) outputActivation() network.Activation {
 func (s Scaling) none() bool { return len(s.Offset) == 0 && len(s.Scale) == 0 }
 
 func (s Scaling) clone() Scaling { return Scaling{slices.Clone(s.Offset), slices.Clone(s.Scale)} }
-
-func (s Scaling) check(side string, columns int) error {
-	if s.none() {
-		return nil
-	}
-	if len(s.Offset) != columns || len(s.Scale) != columns {
-		return fmt.Errorf("%w: %s scaling has %d offsets and %d scales for %d columns",
-			ErrShape, side, len(s.Offset), len(s.Scale), columns)
-	}
-	for column, scale := range s.Scale {
-		if !finite(s.Offset[column]) || !finite(scale) || !finite(1/scale) {
-			return fmt.Errorf("%w: %s column %d has offset %v and scale %v", ErrNotFinite, side, column, s.Offset[column], scale)
-		}
-	}
-	return nil
-}
 
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
