@@ -157,6 +157,8 @@ func (l *loader[T]) reasonsToLeaveOut(missing []int) []string {
 		case missing[i] == l.summary.Rows && (l.outputs == 0 || c.content == words):
 			reasons[i] = "empty"
 		case c.content != words || c.forced:
+		case len(c.terms.terms) == 1 && missing[i] == 0:
+			reasons[i] = "one value"
 		case c.terms.isDates():
 			reasons[i] = "dates"
 		case c.terms.isFreeText():

@@ -230,7 +230,9 @@ func (r *Reader) flag(place int, v float64, err error) (float64, error) {
 func nearestFirst(names []string, text string) []string {
 	text = fold(text)
 	shared := func(name string) (n int) {
-		for name = fold(name); n < min(len(name), len(text)) && name[n] == text[n]; n++ {
+		name = fold(name)
+		for n < min(len(name), len(text)) && name[n] == text[n] {
+			n++
 		}
 		return n
 	}
