@@ -69,7 +69,7 @@ func (s split) findHeader(certain bool, known knownText) int {
 		cells := len(row.cells) - row.count(missingCell)
 		fits := len(row.cells) >= s.width-1 && filledWidth(row.cells) <= s.width || filledWidth(row.cells) == filledWidth(rows[len(rows)-1].cells)
 		switch {
-		case s.isTitle(row) && i < len(rows)-1, !fits && row.kinds[0] == wordCell:
+		case (s.isTitle(row) || s.width > 2 && row.startsAlone()) && i < len(rows)-1, !fits && row.kinds[0] == wordCell:
 			continue
 		case certain && header < 0:
 		case known.holdsCategory(row), !namesColumns(row, rows[i+1:], numeric):
@@ -95,11 +95,12 @@ func (k knownText) holdsCategory(row sampleRow) bool {
 
 // isTitle reports whether a row is a remark rather than a part of the table.
 func (s split) isTitle(row sampleRow) bool {
-	if s.width == 1 || row.kinds[0] != wordCell {
-		return false
-	}
-	return filledWidth(row.cells) == 1 && (len(row.cells) == 1 || s.numericColumn(0) || s.width > 2)
+	// A word that heads a column of words may start a row of missing values.
+	return s.width > 1 && row.startsAlone() && (len(row.cells) == 1 || s.numericColumn(0))
 }
+
+// startsAlone reports whether a row holds one word, in its first cell.
+func (r sampleRow) startsAlone() bool { return r.kinds[0] == wordCell && filledWidth(r.cells) == 1 }
 
 func (s split) numericColumns() []bool {
 	numeric := make([]bool, s.width)
@@ -147,10 +148,14 @@ func namesColumns(row sampleRow, below []sampleRow, numeric []bool) bool {
 	case len(numbers) == 0:
 		return newWords > 0 && repeatedWords == 0 && (!slices.Contains(numeric, true) || row.count(missingCell) == 0)
 	}
+	if repeatedWords > 0 || !isSeries(numbers) {
+		return false
+	}
 	// pandas numbers unnamed columns from 0; years and wavelengths are names too.
-	// Only fractions below tell such a header from a row of data.
-	return len(numbers) >= 3 && repeatedWords == 0 && isSeries(numbers) && (numbers[0] == 0 && numbers[1] == 1 || newWords > 0) &&
-		holdsFractions(below)
+	// An index or fractions below tell such a header from a row of data.
+	fromZero := numbers[0] == 0 && numbers[1] == 1
+	indexed := len(row.cells[0]) == 0 && len(below) > 0 && hasRowNames(below)
+	return fromZero && indexed || len(numbers) >= 3 && (fromZero || newWords > 0) && holdsFractions(below)
 }
 
 // isSeries reports whether whole numbers rise in equal steps.

@@ -93,7 +93,11 @@ func (s split) score() float64 {
 		}
 	}
 	evenness := float64(even) / (float64(len(rows)-first) + float64(first)/4)
-	numeric := float64(numbers) / float64(even*s.width)
+	counted := even
+	if even > 1 && rows[first].count(numberCell) == 0 {
+		counted-- // a header
+	}
+	numeric := float64(numbers) / float64(counted*s.width)
 	switch {
 	case s.width == 1:
 		return evenness * (0.5 + numeric/4)

@@ -76,6 +76,20 @@ func TestPredictionMatchesColumns(t *testing.T) {
 	assert.ErrorContains(t, err, `"b." is not a class that the model knows: it has "b", "a"`)
 }
 
+func TestFirstRowIsToldFromTheData(t *testing.T) {
+	for text, want := range map[string][]string{
+		"sepal length  petal width  y\n1.0  2.0  3.5\n2.0  3.0  4.5\n": {"sepal length", "petal width"},
+		",0,1,2\n0,1.5,2,1\n1,2.5,3,0\n2,3.5,1,1\n":                    {"0", "1"},
+		"a,y\nx,p\nz,q\nx,p\n":                                         {"a=x", "a=z"},
+		"x,p\nz,q\nx,p\n":                                              {"column 1=x", "column 1=z"},
+	} {
+		assert.Equal(t, want, read(t, text, dataset.Options{}).Encoding.InputNames(), text)
+	}
+	rows, err := stream(source("red,,\nblue,3,\n"), read(t, "red,1,2\nblue,3,4\nred,5,7\n", dataset.Options{}).Encoding)
+	require.NoError(t, err)
+	assert.Equal(t, [][]float64{{0, 1, 3}, {1, 0, 3}}, rows)
+}
+
 func generate(header string, rows int, row func(i int) string) string {
 	var text strings.Builder
 	text.WriteString(header + "\n")
