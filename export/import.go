@@ -43,6 +43,8 @@ func Import(r io.Reader, opts ImportOptions) (rprop.ModelSpec, error) {
 	}
 	var parse func([]line) (rprop.ModelSpec, error)
 	switch start := strings.TrimSpace(string(start)); {
+	case start == "":
+		return rprop.ModelSpec{}, fmt.Errorf("%w: the file is empty", rprop.ErrFormat)
 	case strings.HasPrefix(start, "FANN_"):
 		parse = func(lines []line) (rprop.ModelSpec, error) { return parseFANN(lines, opts) }
 	case strings.HasPrefix(start, "encog,"):

@@ -165,7 +165,7 @@ func TestImportRefusesByName(t *testing.T) {
 		},
 		rprop.ErrFormat: {
 			`not "4 2 1"`:                       "4 2 1",
-			`not ""`:                            "",
+			"is empty":                          "",
 			"line 4: connection_rate: expected": sample(t, fannFloat, "connection_rate=1.", "connection_rate=1,"),
 			"line 35: neurons: expected":        sample(t, fannFloat, "sizes=4 6 3", "sizes=10000 10000 3"),
 			"limit is 134217728":                sample(t, fannFloat, "sizes=4 6 3", "sizes=1000000 1000000 3"),

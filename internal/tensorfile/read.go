@@ -50,10 +50,13 @@ func (f Format) Read(r io.Reader) (File, error) {
 		hash.Write(data)
 		file.Tensors[name] = Tensor{e.DType, e.Shape, data}
 	}
+	if err := in.end(); err != nil {
+		return File{}, err
+	}
 	if hex.EncodeToString(hash.Sum(nil)) != string(checksum) {
 		return File{}, fmt.Errorf("%w: its checksum does not match", ErrCorrupt)
 	}
-	return file, in.end()
+	return file, nil
 }
 
 // readHeader returns the checksum, and the part of the header that it covers.
