@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func productAVX2F64(c, a, b, ahead *float64, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func productAVX2F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
 // c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.
 TEXT ·productAVX2F64(SB), NOSPLIT, $0-104
@@ -1031,61 +1031,62 @@ quad:
 
 // func standardiseAVX2F64(x, offset, factor, shift, faults *float64, rows, width int)
 //
-// x = (x−offset)·factor + shift in each row. A lane of the line of faults turns NaN if a result is not finite.
+// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
 TEXT ·standardiseAVX2F64(SB), NOSPLIT, $0-56
-	MOVQ faults+32(FP), AX
-	MOVQ x+0(FP), BX
-	MOVQ offset+8(FP), CX
-	MOVQ factor+16(FP), DX
-	MOVQ shift+24(FP), SI
-	MOVQ width+48(FP), DI
-	CMPQ DI, $64
+	VXORPS X0, X0, X0
+	MOVQ x+0(FP), AX
+	MOVQ offset+8(FP), BX
+	MOVQ factor+16(FP), CX
+	MOVQ shift+24(FP), DX
+	MOVQ width+48(FP), SI
+	CMPQ SI, $64
 	JLT groupDone
 
 group:
-	VXORPS X2, X2, X2
-	VMOVAPS Y2, Y0
-	VMOVAPS Y2, Y1
-	MOVQ BX, R8
-	MOVQ rows+40(FP), R9
+	VXORPS X3, X3, X3
+	VMOVAPS Y3, Y1
+	VMOVAPS Y3, Y2
+	MOVQ AX, DI
+	MOVQ rows+40(FP), R8
 
 row:
-	VMOVUPS (SI), Y2
-	VMOVUPS 32(SI), Y3
-	VMOVUPS (R8), Y4
-	VMOVUPS 32(R8), Y5
-	VMOVUPS (CX), Y6
-	VMOVUPS 32(CX), Y7
-	VSUBPD Y6, Y4, Y4
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS (DI), Y5
+	VMOVUPS 32(DI), Y6
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
 	VSUBPD Y7, Y5, Y5
-	VMOVUPS (DX), Y6
-	VMOVUPS 32(DX), Y7
-	VFMADD231PD Y6, Y4, Y2
+	VSUBPD Y8, Y6, Y6
+	VMOVUPS (CX), Y7
+	VMOVUPS 32(CX), Y8
 	VFMADD231PD Y7, Y5, Y3
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VSUBPD Y2, Y2, Y2
+	VFMADD231PD Y8, Y6, Y4
+	VMOVUPS Y3, (DI)
+	VMOVUPS Y4, 32(DI)
 	VSUBPD Y3, Y3, Y3
-	VADDPD Y2, Y0, Y2
+	VSUBPD Y4, Y4, Y4
 	VADDPD Y3, Y1, Y3
-	VMOVAPS Y2, Y0
+	VADDPD Y4, Y2, Y4
 	VMOVAPS Y3, Y1
-	ADDQ width+48(FP), R8
-	ADDQ $-1, R9
+	VMOVAPS Y4, Y2
+	ADDQ width+48(FP), DI
+	ADDQ $-1, R8
 	JNE row
-	VMOVUPS (AX), Y2
-	VORPD Y0, Y2, Y2
-	VORPD Y1, Y2, Y2
-	VMOVUPS Y2, (AX)
+	VORPD Y1, Y0, Y0
+	VORPD Y2, Y0, Y0
+	ADDQ $64, AX
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	SUBQ $64, DI
-	CMPQ DI, $64
+	SUBQ $64, SI
+	CMPQ SI, $64
 	JGE group
 
 groupDone:
+	MOVQ faults+32(FP), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
 	VZEROUPPER
 	RET
 

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func productAVX512F32(c, a, b, ahead *float32, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func productAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
 // c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.
 TEXT ·productAVX512F32(SB), NOSPLIT, $0-104
@@ -3381,120 +3381,118 @@ quad:
 
 // func standardiseAVX512F32(x, offset, factor, shift, faults *float32, rows, width int)
 //
-// x = (x−offset)·factor + shift in each row. A lane of the line of faults turns NaN if a result is not finite.
+// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
 TEXT ·standardiseAVX512F32(SB), NOSPLIT, $0-56
-	MOVQ faults+32(FP), AX
-	MOVQ x+0(FP), BX
-	MOVQ offset+8(FP), CX
-	MOVQ factor+16(FP), DX
-	MOVQ shift+24(FP), SI
-	MOVQ width+48(FP), DI
-	CMPQ DI, $256
+	VXORPS X0, X0, X0
+	MOVQ x+0(FP), AX
+	MOVQ offset+8(FP), BX
+	MOVQ factor+16(FP), CX
+	MOVQ shift+24(FP), DX
+	MOVQ width+48(FP), SI
+	CMPQ SI, $256
 	JLT groupDone
 
 group:
-	VXORPS X4, X4, X4
-	VMOVAPS Z4, Z0
-	VMOVAPS Z4, Z1
-	VMOVAPS Z4, Z2
-	VMOVAPS Z4, Z3
-	MOVQ BX, R8
-	MOVQ rows+40(FP), R9
+	VXORPS X5, X5, X5
+	VMOVAPS Z5, Z1
+	VMOVAPS Z5, Z2
+	VMOVAPS Z5, Z3
+	VMOVAPS Z5, Z4
+	MOVQ AX, DI
+	MOVQ rows+40(FP), R8
 
 row:
-	VMOVUPS (SI), Z4
-	VMOVUPS 64(SI), Z5
-	VMOVUPS 128(SI), Z6
-	VMOVUPS 192(SI), Z7
-	VMOVUPS (R8), Z8
-	VMOVUPS 64(R8), Z9
-	VMOVUPS 128(R8), Z10
-	VMOVUPS 192(R8), Z11
-	VMOVUPS (CX), Z12
-	VMOVUPS 64(CX), Z13
-	VMOVUPS 128(CX), Z14
-	VMOVUPS 192(CX), Z15
-	VSUBPS Z12, Z8, Z8
+	VMOVUPS (DX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 128(DX), Z7
+	VMOVUPS 192(DX), Z8
+	VMOVUPS (DI), Z9
+	VMOVUPS 64(DI), Z10
+	VMOVUPS 128(DI), Z11
+	VMOVUPS 192(DI), Z12
+	VMOVUPS (BX), Z13
+	VMOVUPS 64(BX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 192(BX), Z16
 	VSUBPS Z13, Z9, Z9
 	VSUBPS Z14, Z10, Z10
 	VSUBPS Z15, Z11, Z11
-	VMOVUPS (DX), Z12
-	VMOVUPS 64(DX), Z13
-	VMOVUPS 128(DX), Z14
-	VMOVUPS 192(DX), Z15
-	VFMADD231PS Z12, Z8, Z4
+	VSUBPS Z16, Z12, Z12
+	VMOVUPS (CX), Z13
+	VMOVUPS 64(CX), Z14
+	VMOVUPS 128(CX), Z15
+	VMOVUPS 192(CX), Z16
 	VFMADD231PS Z13, Z9, Z5
 	VFMADD231PS Z14, Z10, Z6
 	VFMADD231PS Z15, Z11, Z7
-	VMOVUPS Z4, (R8)
-	VMOVUPS Z5, 64(R8)
-	VMOVUPS Z6, 128(R8)
-	VMOVUPS Z7, 192(R8)
-	VSUBPS Z4, Z4, Z4
+	VFMADD231PS Z16, Z12, Z8
+	VMOVUPS Z5, (DI)
+	VMOVUPS Z6, 64(DI)
+	VMOVUPS Z7, 128(DI)
+	VMOVUPS Z8, 192(DI)
 	VSUBPS Z5, Z5, Z5
 	VSUBPS Z6, Z6, Z6
 	VSUBPS Z7, Z7, Z7
-	VADDPS Z4, Z0, Z4
+	VSUBPS Z8, Z8, Z8
 	VADDPS Z5, Z1, Z5
 	VADDPS Z6, Z2, Z6
 	VADDPS Z7, Z3, Z7
-	VMOVAPS Z4, Z0
+	VADDPS Z8, Z4, Z8
 	VMOVAPS Z5, Z1
 	VMOVAPS Z6, Z2
 	VMOVAPS Z7, Z3
-	ADDQ width+48(FP), R8
-	ADDQ $-1, R9
+	VMOVAPS Z8, Z4
+	ADDQ width+48(FP), DI
+	ADDQ $-1, R8
 	JNE row
-	VMOVUPS (AX), Z4
-	VORPS Z0, Z4, Z4
-	VORPS Z1, Z4, Z4
-	VORPS Z2, Z4, Z4
-	VORPS Z3, Z4, Z4
-	VMOVUPS Z4, (AX)
+	VORPS Z1, Z0, Z0
+	VORPS Z2, Z0, Z0
+	VORPS Z3, Z0, Z0
+	VORPS Z4, Z0, Z0
+	ADDQ $256, AX
 	ADDQ $256, BX
 	ADDQ $256, CX
 	ADDQ $256, DX
-	ADDQ $256, SI
-	SUBQ $256, DI
-	CMPQ DI, $256
+	SUBQ $256, SI
+	CMPQ SI, $256
 	JGE group
 
 groupDone:
-	CMPQ DI, $64
+	CMPQ SI, $64
 	JLT lineDone
 
 line:
-	VXORPS X1, X1, X1
-	VMOVAPS Z1, Z0
-	MOVQ BX, R8
-	MOVQ rows+40(FP), R9
+	VXORPS X2, X2, X2
+	VMOVAPS Z2, Z1
+	MOVQ AX, DI
+	MOVQ rows+40(FP), R8
 
 row_2:
-	VMOVUPS (SI), Z1
-	VMOVUPS (R8), Z2
-	VMOVUPS (CX), Z3
-	VSUBPS Z3, Z2, Z2
-	VMOVUPS (DX), Z3
-	VFMADD231PS Z3, Z2, Z1
-	VMOVUPS Z1, (R8)
-	VSUBPS Z1, Z1, Z1
-	VADDPS Z1, Z0, Z1
-	VMOVAPS Z1, Z0
-	ADDQ width+48(FP), R8
-	ADDQ $-1, R9
+	VMOVUPS (DX), Z2
+	VMOVUPS (DI), Z3
+	VMOVUPS (BX), Z4
+	VSUBPS Z4, Z3, Z3
+	VMOVUPS (CX), Z4
+	VFMADD231PS Z4, Z3, Z2
+	VMOVUPS Z2, (DI)
+	VSUBPS Z2, Z2, Z2
+	VADDPS Z2, Z1, Z2
+	VMOVAPS Z2, Z1
+	ADDQ width+48(FP), DI
+	ADDQ $-1, R8
 	JNE row_2
-	VMOVUPS (AX), Z1
-	VORPS Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
+	VORPS Z1, Z0, Z0
+	ADDQ $64, AX
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	SUBQ $64, DI
-	CMPQ DI, $64
+	SUBQ $64, SI
+	CMPQ SI, $64
 	JGE line
 
 lineDone:
+	MOVQ faults+32(FP), DI
+	VMOVUPS Z0, (DI)
 	VZEROUPPER
 	RET
 
@@ -7646,7 +7644,7 @@ lineDone:
 	VZEROUPPER
 	RET
 
-// func pairedProductAVX512F32(c, a, b, ahead *float32, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func pairedProductAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
 // The product where each lane of a and b holds two bfloat16 values.
 TEXT ·pairedProductAVX512F32(SB), NOSPLIT, $0-104

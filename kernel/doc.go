@@ -7,8 +7,9 @@
 //
 // The kernels keep one row of data in each vector lane. A line is 64 bytes of
 // lanes, and a panel is a matrix [feature][row] that is four lines wide. Strides
-// count values, not bytes. A kernel given too short a slice panics before it
-// writes anything, as an index would; none touches memory outside its slices.
+// count values, not bytes. A kernel is described once, which gives an [Op] to
+// run many times. Describing one that does not fit its memory panics, as an index
+// would; none touches memory outside its operands.
 //
 // # Results
 //

@@ -1,28 +1,37 @@
 package kernel
 
-// Activate sets dst = a(src) for the first features and lines of a panel. dst
-// may be src. With one feature, lines may be any number. a is not Linear.
-func (s *Set[T]) Activate(a Activation, dst, src []T, features, lines int) {
-	width := lines * Lanes[T]()
-	to, from := writes(dst, features, PanelRows[T](), width), reads(src, features, PanelRows[T](), width)
+// Activate returns the op that sets dst = a(src), for the first features and
+// lines of a panel. dst may be src. With one feature, lines may be any number.
+// a is not Linear.
+func (s *Set[T]) Activate(a Activation, dst, src Ref[T], features, lines int) Op {
 	if s.asm == nil {
-		activateGeneric(a, dst, src, features, width)
-		return
+		return onPanelsGeneric(activateGeneric[T], a, dst, src, features, lines)
 	}
-	s.asm.activate[a](to, from, features, lines*lineBytes)
+	return onPanels(s.asm.activate[a], dst, src, features, lines)
 }
 
-// Backpropagate turns the slopes of a loss with respect to a's outputs, in the
-// panel delta, into those with respect to its weighted sums. saved holds the
-// outputs, or the sums if [Activation.NeedsSums]. a is not Linear.
-func (s *Set[T]) Backpropagate(a Activation, delta, saved []T, features, lines int) {
-	width := lines * Lanes[T]()
-	to, from := writes(delta, features, PanelRows[T](), width), reads(saved, features, PanelRows[T](), width)
+// Backpropagate returns the op that turns the slopes of a loss with respect to
+// a's outputs, in the panel delta, into those with respect to its weighted sums.
+// saved holds the outputs, or the sums if [Activation.NeedsSums]. a is not Linear.
+func (s *Set[T]) Backpropagate(a Activation, delta, saved Ref[T], features, lines int) Op {
 	if s.asm == nil {
-		backpropagateGeneric(a, delta, saved, features, width)
-		return
+		return onPanelsGeneric(backpropagateGeneric[T], a, delta, saved, features, lines)
 	}
-	s.asm.backpropagate[a](to, from, features, lines*lineBytes)
+	return onPanels(s.asm.backpropagate[a], delta, saved, features, lines)
+}
+
+func (r Ref[T]) panel(features, lines int) operand[T] {
+	return r.matrix(features, PanelRows[T](), lines*Lanes[T]())
+}
+
+func onPanels[T Float](routine func(dst, src *T, rows, width int), dst, src Ref[T], features, lines int) Op {
+	return observed(func() { routine(dst.pointer(), src.pointer(), features, lines*lineBytes) },
+		[]operand[T]{dst.panel(features, lines)}, src.panel(features, lines))
+}
+
+func onPanelsGeneric[T Float](routine func(a Activation, dst, src []T, features, width int), a Activation, dst, src Ref[T], features, lines int) Op {
+	to, from := dst.panel(features, lines), src.panel(features, lines)
+	return func() { routine(a, to.Values(), from.Values(), features, lines*Lanes[T]()) }
 }
 
 // LossKind is a loss of one row's outputs y and targets t.
@@ -40,23 +49,24 @@ const (
 // Loss describes a loss over the first Features and Lines of some panels.
 type Loss[T Float] struct {
 	Kind            LossKind
-	Limit           T   // for Huber; [Largest] gives the squared error
-	Out, Target     []T // panels
-	Weight          []T // of each row
-	Delta           []T // a panel that receives the slopes with respect to Out
-	Sums            []T // each row's weighted loss is added to its entry
+	Limit           T      // for Huber; [Largest] gives the squared error
+	Out, Target     Ref[T] // panels
+	Weight          Ref[T] // of each row
+	Delta           Ref[T] // a panel that receives the slopes with respect to Out
+	Sums            Ref[T] // each row's weighted loss is added to its entry
 	Features, Lines int
 }
 
-// AddLoss computes l.
-func (s *Set[T]) AddLoss(l *Loss[T]) {
-	width, stride := l.Lines*Lanes[T](), PanelRows[T]()
-	out, target := reads(l.Out, l.Features, stride, width), reads(l.Target, l.Features, stride, width)
-	delta := writes(l.Delta, l.Features, stride, width)
-	weight, sums := reads(l.Weight, 1, 0, width), writes(l.Sums, 1, 0, width)
+// AddLoss returns the op that computes l.
+func (s *Set[T]) AddLoss(l Loss[T]) Op {
+	written := []operand[T]{l.Delta.panel(l.Features, l.Lines), l.Sums.panel(1, l.Lines)}
+	read := []operand[T]{l.Out.panel(l.Features, l.Lines), l.Target.panel(l.Features, l.Lines), l.Weight.panel(1, l.Lines)}
 	if s.asm == nil {
-		addLossGeneric(l)
-		return
+		return func() { addLossGeneric(&l) }
 	}
-	s.asm.loss[l.Kind](delta, out, target, weight, sums, l.Features, l.Lines*lineBytes, l.Limit)
+	loss := s.asm.loss[l.Kind]
+	return observed(func() {
+		loss(l.Delta.pointer(), l.Out.pointer(), l.Target.pointer(), l.Weight.pointer(), l.Sums.pointer(),
+			l.Features, l.Lines*lineBytes, l.Limit)
+	}, written, read...)
 }

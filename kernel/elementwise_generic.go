@@ -148,52 +148,66 @@ func backpropagateGeneric[T Float](a Activation, delta, saved []T, features, wid
 	}
 }
 
+// lossRow is one row of a loss's panels: its features are a panel's rows apart.
+type lossRow[T Float] struct {
+	delta, out, target []T
+	features           int
+}
+
 func addLossGeneric[T Float](l *Loss[T]) {
-	rowLoss := [lossCount]func(*Loss[T], int) float64{huberRow[T], sigmoidEntropyRow[T], softmaxEntropyRow[T]}[l.Kind]
-	largest := float64(Largest[T]())
-	for row, weight := range l.Weight[:l.Lines*Lanes[T]()] {
-		loss := min(rowLoss(l, row), math.MaxFloat64)
-		l.Sums[row] = T(min(float64(l.Sums[row])+float64(weight)*loss, largest))
+	delta, out, target, sums := l.Delta.Values(), l.Out.Values(), l.Target.Values(), l.Sums.Values()
+	for i, weight := range l.Weight.Values()[:l.Lines*Lanes[T]()] {
+		row := lossRow[T]{delta[i:], out[i:], target[i:], l.Features}
+		var loss float64
+		switch l.Kind {
+		case Huber:
+			loss = row.huber(l.Limit)
+		case SigmoidEntropy:
+			loss = row.sigmoidEntropy()
+		default:
+			loss = row.softmaxEntropy()
+		}
+		sums[i] = T(min(float64(sums[i])+float64(weight)*min(loss, math.MaxFloat64), float64(Largest[T]())))
 		for f := range l.Features {
-			at := row + f*PanelRows[T]()
-			l.Delta[at] = flush(weight * l.Delta[at])
+			at := f * PanelRows[T]()
+			row.delta[at] = flush(weight * row.delta[at])
 		}
 	}
 }
 
-// huberRow and its siblings set a row's deltas and return its loss, unweighted.
-func huberRow[T Float](l *Loss[T], row int) (loss float64) {
-	for f := range l.Features {
-		at := row + f*PanelRows[T]()
-		residual := l.Out[at] - l.Target[at]
-		l.Delta[at] = min(max(residual, -l.Limit), l.Limit)
-		loss += float64(l.Delta[at]) * (float64(residual) - float64(l.Delta[at])/2)
+// huber and its siblings set a row's deltas and return its loss, unweighted.
+func (r *lossRow[T]) huber(limit T) (loss float64) {
+	for f := range r.features {
+		at := f * PanelRows[T]()
+		residual := r.out[at] - r.target[at]
+		r.delta[at] = min(max(residual, -limit), limit)
+		loss += float64(r.delta[at]) * (float64(residual) - float64(r.delta[at])/2)
 	}
 	return loss
 }
 
-func sigmoidEntropyRow[T Float](l *Loss[T], row int) (loss float64) {
-	for f := range l.Features {
-		at := row + f*PanelRows[T]()
-		z, t := float64(l.Out[at]), float64(l.Target[at])
+func (r *lossRow[T]) sigmoidEntropy() (loss float64) {
+	for f := range r.features {
+		at := f * PanelRows[T]()
+		z, t := float64(r.out[at]), float64(r.target[at])
 		e := decay[T](-math.Abs(z))
-		l.Delta[at] = T(sigmoidFrom(z, e) - t)
+		r.delta[at] = T(sigmoidFrom(z, e) - t)
 		loss += max(z, 0) - t*z + math.Log1p(e)
 	}
 	return loss
 }
 
-func softmaxEntropyRow[T Float](l *Loss[T], row int) (loss float64) {
-	largest, total := softmax(l.Delta[row:], l.Out[row:], l.Features)
+func (r *lossRow[T]) softmaxEntropy() (loss float64) {
+	largest, total := softmax(r.delta, r.out, r.features)
 	var mass T
-	for f := range l.Features {
-		at := row + f*PanelRows[T]()
-		mass += l.Target[at]
-		loss += float64(l.Target[at]) * min(largest-float64(l.Out[at]), math.MaxFloat64)
+	for f := range r.features {
+		at := f * PanelRows[T]()
+		mass += r.target[at]
+		loss += float64(r.target[at]) * min(largest-float64(r.out[at]), math.MaxFloat64)
 	}
-	for f := range l.Features {
-		at := row + f*PanelRows[T]()
-		l.Delta[at] = l.Delta[at]*mass - l.Target[at]
+	for f := range r.features {
+		at := f * PanelRows[T]()
+		r.delta[at] = r.delta[at]*mass - r.target[at]
 	}
 	return loss + float64(mass)*math.Log(total)
 }

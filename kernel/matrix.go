@@ -1,6 +1,10 @@
 package kernel
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/rprop/rprop/internal/race"
+)
 
 // Product describes the matrix product
 //
@@ -9,7 +13,7 @@ import "unsafe"
 // for i < M, j < K and every lane of Lines lines. Each sum runs in rising j from
 // zero. C overlaps neither factor.
 type Product[T Float] struct {
-	C, A, B            []T
+	C, A, B            Ref[T]
 	M, K, Lines        int
 	CStride, AStride   int
 	BStrideM, BStrideK int
@@ -18,8 +22,10 @@ type Product[T Float] struct {
 	// Paired says that each value of A and B is two bfloat16 values, from
 	// [Set.Pair], and that both products count. See [Path.CheckBFloat16].
 	Paired bool
-	// Ahead is memory that will be needed soon, and may be fetched meanwhile.
-	Ahead []T
+	// Ahead is where AheadLines lines start that will be needed soon. Up to
+	// [Product.Steps] of them may be fetched meanwhile. They need not exist.
+	Ahead      Ref[T]
+	AheadLines int
 }
 
 const (
@@ -30,46 +36,50 @@ const (
 	callLimit = 1 << 18
 )
 
-// Multiply computes p.
-func (s *Set[T]) Multiply(p *Product[T]) {
-	if p.M > tileHeight && int64(p.M)*int64(p.K)*int64(p.Lines) > callLimit {
-		s.multiplyInHalves(*p)
-		return
-	}
+// Steps returns how many turns the innermost loop takes with the widest tiles.
+func (p *Product[T]) Steps() int {
+	return (p.M + tileHeight - 1) / tileHeight * p.K * ((p.Lines + PanelLines - 1) / PanelLines)
+}
+
+// Multiply returns the op that computes p.
+func (s *Set[T]) Multiply(p Product[T]) Op {
 	width, size := p.Lines*Lanes[T](), sizeOf[T]()
-	c, a := writes(p.C, p.M, p.CStride, width), reads(p.A, p.K, p.AStride, width)
-	b := reads(p.B, p.M, p.BStrideM, (p.K-1)*p.BStrideK+1)
-	if s.asm == nil && !p.Paired {
-		multiplyGeneric(p)
-		return
+	written, lanes := p.C.matrix(p.M, p.CStride, width), p.A.matrix(p.K, p.AStride, width)
+	scalars := p.B.matrix(p.M, p.BStrideM, p.B.matrix(p.K, p.BStrideK, 1).length)
+	switch {
+	case p.BStrideK < 1 || p.Paired && (s.asm == nil || s.asm.pairedProduct == nil):
+		panic("kernel: BStrideK is zero, or bfloat16 is not supported")
+	case s.asm == nil:
+		return func() { multiplyGeneric(&p) }
+	case p.M > tileHeight && int64(p.M)*int64(p.K)*int64(p.Lines) > callLimit:
+		return s.multiplyInHalves(p)
 	}
-	if p.BStrideK < 1 {
-		panic("kernel: BStrideK is not positive")
-	}
-	product, ahead, aheadStep, accumulate := s.asm.product, a, 0, 0
+	product, ahead, aheadStep, accumulate := s.asm.product, p.A, 0, 0
 	if p.Paired {
 		product = s.asm.pairedProduct
 	}
-	if len(p.Ahead) > 0 {
-		steps := (p.M + tileHeight - 1) / tileHeight * p.K * ((p.Lines + PanelLines - 1) / PanelLines)
-		ahead, aheadStep = unsafe.SliceData(p.Ahead), min((len(p.Ahead)*size+steps-1)/steps, lineBytes)
+	if p.AheadLines > 0 {
+		ahead, aheadStep = p.Ahead, min((p.AheadLines*lineBytes+p.Steps()-1)/p.Steps(), lineBytes)
 	}
 	if p.Accumulate {
 		accumulate = 1
 	}
-	product(c, a, b, ahead, p.M, p.K, p.Lines*lineBytes,
-		p.CStride*size, p.AStride*size, p.BStrideM*size, p.BStrideK*size, aheadStep, accumulate)
+	c, a, b, m, k := p.C, p.A, p.B, p.M, p.K
+	cStride, aStride, bStrideM, bStrideK := p.CStride*size, p.AStride*size, p.BStrideM*size, p.BStrideK*size
+	bytes, aheadBuffer, aheadOffset := width*size, ahead.buffer, uintptr(ahead.offset*size)
+	return observed(func() {
+		product(c.pointer(), a.pointer(), b.pointer(), uintptr(unsafe.Pointer(unsafe.SliceData(aheadBuffer.values)))+aheadOffset,
+			m, k, bytes, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate)
+	}, []operand[T]{written}, lanes, scalars)
 }
 
-func (s *Set[T]) multiplyInHalves(p Product[T]) {
-	extent(p.C, p.M, p.CStride, p.Lines*Lanes[T]())
-	extent(p.B, p.M, p.BStrideM, (p.K-1)*p.BStrideK+1)
+func (s *Set[T]) multiplyInHalves(p Product[T]) Op {
 	rest := p
-	p.M = (p.M/2 + tileHeight - 1) / tileHeight * tileHeight
-	p.Ahead, rest.Ahead = p.Ahead[:len(p.Ahead)/2], p.Ahead[len(p.Ahead)/2:]
-	rest.C, rest.B, rest.M = p.C[p.M*p.CStride:], p.B[p.M*p.BStrideM:], rest.M-p.M
-	s.Multiply(&p)
-	s.Multiply(&rest)
+	p.M, p.AheadLines = (p.M/2+tileHeight-1)/tileHeight*tileHeight, p.AheadLines/2
+	rest.C, rest.B, rest.M = p.C.Plus(p.M*p.CStride), p.B.Plus(p.M*p.BStrideM), rest.M-p.M
+	rest.Ahead, rest.AheadLines = p.Ahead.Plus(p.AheadLines*Lanes[T]()), rest.AheadLines-p.AheadLines
+	first, second := s.Multiply(p), s.Multiply(rest)
+	return func() { first(); second() }
 }
 
 // Dots describes the dot products of two sets of features over a block of panels:
@@ -80,46 +90,54 @@ func (s *Set[T]) multiplyInHalves(p Product[T]) {
 // from one panel to the next. Each row of G is read and written up to a multiple
 // of four columns, with zero added past N.
 type Dots[T Float] struct {
-	G, A, D                 []T
+	G, A, D                 Ref[T]
 	M, N, Lines             int
 	GStride, APanel, DPanel int
 }
 
-// AddDots computes d. Row r goes to partial sum r mod [Lanes]. The sums of each
-// quarter of a line are added in pairs, and the quarters are added to G in turn.
-func (s *Set[T]) AddDots(d *Dots[T]) {
+// AddDots returns the op that computes d. Row r goes to partial sum r mod [Lanes].
+// The sums of each quarter of a line are added in pairs, and the quarters are
+// added to G in turn.
+func (s *Set[T]) AddDots(d Dots[T]) Op {
 	panels, rows, size := (d.Lines+PanelLines-1)/PanelLines, PanelRows[T](), sizeOf[T]()
-	g := writes(d.G, d.M, d.GStride, (d.N+3)&^3)
-	a, delta := reads(d.A, panels, d.APanel, d.M*rows), reads(d.D, panels, d.DPanel, d.N*rows)
+	written := d.G.matrix(d.M, d.GStride, (d.N+3)&^3)
+	inputs, deltas := d.A.matrix(panels, d.APanel, d.M*rows), d.D.matrix(panels, d.DPanel, d.N*rows)
 	if s.asm == nil {
-		addDotsGeneric(d)
-		return
+		return func() { addDotsGeneric(&d) }
 	}
-	s.asm.dots(g, a, delta, d.M, d.N, d.Lines, d.GStride*size, (d.APanel-rows)*size, (d.DPanel-rows)*size)
+	dots, g, a, delta, m, n, lines := s.asm.dots, d.G, d.A, d.D, d.M, d.N, d.Lines
+	gStride, aSkip, dSkip := d.GStride*size, (d.APanel-rows)*size, (d.DPanel-rows)*size
+	return observed(func() { dots(g.pointer(), a.pointer(), delta.pointer(), m, n, lines, gStride, aSkip, dSkip) },
+		[]operand[T]{written}, inputs, deltas)
 }
 
-// Transpose sets dst[j·dstStride+i] = src[i·srcStride+j], for every lane i of
-// the given lines and j < columns, of which there are at least [QuadLanes].
-func (s *Set[T]) Transpose(dst, src []T, lines, columns, dstStride, srcStride int) {
+// Transpose returns the op that sets dst[j·dstStride+i] = src[i·srcStride+j], for
+// every lane i of the given lines and j < columns, which is at least [QuadLanes].
+func (s *Set[T]) Transpose(dst, src Ref[T], lines, columns, dstStride, srcStride int) Op {
 	rows, quad, size := lines*Lanes[T](), QuadLanes[T](), sizeOf[T]()
-	to, from := writes(dst, columns, dstStride, rows), reads(src, rows, srcStride, columns)
+	written, read := dst.matrix(columns, dstStride, rows), src.matrix(rows, srcStride, columns)
 	if s.asm == nil {
-		transposeGeneric(dst, src, rows, columns, dstStride, srcStride)
-		return
+		return func() { transposeGeneric(dst.Values(), src.Values(), rows, columns, dstStride, srcStride) }
 	}
 	if columns%quad != 0 { // the last quad overlaps the one before
 		last := columns - quad
-		s.asm.transpose(&dst[last*dstStride], &src[last], lines, 1, dstStride*size, srcStride*size)
+		most := s.Transpose(dst, src, lines, columns-columns%quad, dstStride, srcStride)
+		rest := s.Transpose(dst.Plus(last*dstStride), src.Plus(last), lines, quad, dstStride, srcStride)
+		return func() { most(); rest() }
 	}
-	s.asm.transpose(to, from, lines, columns/quad, dstStride*size, srcStride*size)
+	transpose, quads := s.asm.transpose, columns/quad
+	return observed(func() { transpose(dst.pointer(), src.pointer(), lines, quads, dstStride*size, srcStride*size) },
+		[]operand[T]{written}, read)
 }
 
-// Pair rounds the matrices low and high to bfloat16, and packs them into the two
-// halves of each value of dst. It needs float32 and [Path.CheckBFloat16].
-func (s *Set[T]) Pair(dst, low, high []T, rows, lines, dstStride, srcStride int) {
-	width, size := lines*Lanes[T](), sizeOf[T]()
-	s.asm.pair(writes(dst, rows, dstStride, width), reads(low, rows, srcStride, width), reads(high, rows, srcStride, width),
-		rows, lines*lineBytes, dstStride*size, srcStride*size)
+// Pair returns the op that rounds the matrices low and high to bfloat16, and packs
+// them into the halves of each value of dst. It needs float32 and [Path.CheckBFloat16].
+func (s *Set[T]) Pair(dst, low, high Ref[T], rows, lines, dstStride, srcStride int) Op {
+	pair, width, size := s.asm.pair, lines*Lanes[T](), sizeOf[T]()
+	return observed(func() {
+		pair(dst.pointer(), low.pointer(), high.pointer(), rows, width*size, dstStride*size, srcStride*size)
+	},
+		[]operand[T]{dst.matrix(rows, dstStride, width)}, low.matrix(rows, srcStride, width), high.matrix(rows, srcStride, width))
 }
 
 // Affine is the map (x−Offset)·Factor + Shift for each column of a row. All three
@@ -129,15 +147,14 @@ type Affine[T Float] struct{ Offset, Factor, Shift []T }
 // Standardise applies the map to rows of x that lie back to back, and reports
 // whether all results are finite. It overwrites scratch, which is one line long.
 func (s *Set[T]) Standardise(x []T, rows int, by *Affine[T], scratch []T) bool {
-	lines := len(by.Offset) / Lanes[T]()
-	width := lines * Lanes[T]()
-	values, faults := writes(x, rows, width, width), writes(scratch, 1, 0, Lanes[T]())
-	offset, factor, shift := reads(by.Offset, 1, 0, width), reads(by.Factor, 1, 0, width), reads(by.Shift, 1, 0, width)
+	width := len(by.Offset) &^ (Lanes[T]() - 1)
+	x, scratch = x[:rows*width:len(x)], scratch[:Lanes[T]():len(scratch)]
+	_, _ = by.Factor[width-1], by.Shift[width-1]
 	if s.asm == nil {
-		return standardiseGeneric(x[:rows*width], width, by)
+		return standardiseGeneric(x, width, by)
 	}
-	line := (*[lineBytes]byte)(unsafe.Pointer(faults))
-	*line = [lineBytes]byte{}
-	s.asm.standardise(values, offset, factor, shift, faults, rows, lines*lineBytes)
-	return *line == [lineBytes]byte{}
+	race.Write(x)
+	faults := (*[lineBytes / 8]uint64)(unsafe.Pointer(&scratch[0]))
+	s.asm.standardise(&x[0], &by.Offset[0], &by.Factor[0], &by.Shift[0], &scratch[0], rows, width*sizeOf[T]())
+	return faults[0]|faults[1]|faults[2]|faults[3]|faults[4]|faults[5]|faults[6]|faults[7] == 0
 }

@@ -2,10 +2,11 @@ package kernel
 
 // multiplyGeneric keeps eight sums in registers, which hides the latency of an addition.
 func multiplyGeneric[T Float](p *Product[T]) {
+	a, b, out := p.A.Values(), p.B.Values(), p.C.Values()
 	for lane := 0; lane < p.Lines*Lanes[T](); lane += 8 {
 		for i := range p.M {
-			sums := sumEightLanes(p.A[lane:], p.B[i*p.BStrideM:], p.K, p.AStride, p.BStrideK)
-			c := (*[8]T)(p.C[i*p.CStride+lane:])
+			sums := sumEightLanes(a[lane:], b[i*p.BStrideM:], p.K, p.AStride, p.BStrideK)
+			c := (*[8]T)(out[i*p.CStride+lane:])
 			if !p.Accumulate {
 				*c = sums
 				continue
@@ -28,18 +29,18 @@ func sumEightLanes[T Float](a, b []T, k, aStride, bStride int) [8]T {
 }
 
 func addDotsGeneric[T Float](d *Dots[T]) {
-	stride := PanelRows[T]()
+	stride, g, inputs, deltas := PanelRows[T](), d.G.Values(), d.A.Values(), d.D.Values()
 	for i := range d.M {
 		for j := range d.N {
 			var s0, s1, s2, s3 T
 			for panel, left := 0, d.Lines*Lanes[T](); left > 0; panel, left = panel+1, left-stride {
-				a := d.A[panel*d.APanel+i*stride:][:min(left, stride)]
-				b := d.D[panel*d.DPanel+j*stride:][:len(a)]
+				a := inputs[panel*d.APanel+i*stride:][:min(left, stride)]
+				b := deltas[panel*d.DPanel+j*stride:][:len(a)]
 				for r := 0; r < len(a)-3; r += 4 {
 					s0, s1, s2, s3 = s0+a[r]*b[r], s1+a[r+1]*b[r+1], s2+a[r+2]*b[r+2], s3+a[r+3]*b[r+3]
 				}
 			}
-			d.G[i*d.GStride+j] += (s0 + s1) + (s2 + s3)
+			g[i*d.GStride+j] += (s0 + s1) + (s2 + s3)
 		}
 	}
 }

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func productNEONF64(c, a, b, ahead *float64, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func productNEONF64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
 // c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.
 TEXT ·productNEONF64(SB), NOSPLIT, $0-104
@@ -1995,86 +1995,89 @@ quad:
 
 // func standardiseNEONF64(x, offset, factor, shift, faults *float64, rows, width int)
 //
-// x = (x−offset)·factor + shift in each row. A lane of the line of faults turns NaN if a result is not finite.
+// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
 TEXT ·standardiseNEONF64(SB), NOSPLIT, $0-56
-	MOVD faults+32(FP), R0
-	MOVD x+0(FP), R1
-	MOVD offset+8(FP), R2
-	MOVD factor+16(FP), R3
-	MOVD shift+24(FP), R4
-	MOVD width+48(FP), R5
-	CMP $64, R5
+	VMOVI $0, V0.B16
+	MOVD x+0(FP), R0
+	MOVD offset+8(FP), R1
+	MOVD factor+16(FP), R2
+	MOVD shift+24(FP), R3
+	MOVD width+48(FP), R4
+	CMP $64, R4
 	BLT groupDone
 
 group:
-	VMOVI $0, V4.B16
-	VMOV V4.B16, V0.B16
-	VMOV V4.B16, V1.B16
-	VMOV V4.B16, V2.B16
-	VMOV V4.B16, V3.B16
-	MOVD R1, R6
-	MOVD rows+40(FP), R7
+	VMOVI $0, V5.B16
+	VMOV V5.B16, V1.B16
+	VMOV V5.B16, V2.B16
+	VMOV V5.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	MOVD R0, R5
+	MOVD rows+40(FP), R6
 
 row:
-	FMOVQ (R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVQ (R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVQ (R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVQ 48(R2), F15
-	WORD $0x4eecd508 // fsub v8.2d, v8.2d, v12.2d
+	FMOVQ (R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ (R5), F9
+	FMOVQ 16(R5), F10
+	FMOVQ 32(R5), F11
+	FMOVQ 48(R5), F12
+	FMOVQ (R1), F13
+	FMOVQ 16(R1), F14
+	FMOVQ 32(R1), F15
+	FMOVQ 48(R1), F16
 	WORD $0x4eedd529 // fsub v9.2d, v9.2d, v13.2d
 	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
 	WORD $0x4eefd56b // fsub v11.2d, v11.2d, v15.2d
-	FMOVQ (R3), F12
-	FMOVQ 16(R3), F13
-	FMOVQ 32(R3), F14
-	FMOVQ 48(R3), F15
-	VFMLA V12.D2, V8.D2, V4.D2
+	WORD $0x4ef0d58c // fsub v12.2d, v12.2d, v16.2d
+	FMOVQ (R2), F13
+	FMOVQ 16(R2), F14
+	FMOVQ 32(R2), F15
+	FMOVQ 48(R2), F16
 	VFMLA V13.D2, V9.D2, V5.D2
 	VFMLA V14.D2, V10.D2, V6.D2
 	VFMLA V15.D2, V11.D2, V7.D2
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VFMLA V16.D2, V12.D2, V8.D2
+	FMOVQ F5, (R5)
+	FMOVQ F6, 16(R5)
+	FMOVQ F7, 32(R5)
+	FMOVQ F8, 48(R5)
 	WORD $0x4ee5d4a5 // fsub v5.2d, v5.2d, v5.2d
 	WORD $0x4ee6d4c6 // fsub v6.2d, v6.2d, v6.2d
 	WORD $0x4ee7d4e7 // fsub v7.2d, v7.2d, v7.2d
-	WORD $0x4e64d404 // fadd v4.2d, v0.2d, v4.2d
+	WORD $0x4ee8d508 // fsub v8.2d, v8.2d, v8.2d
 	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
 	WORD $0x4e66d446 // fadd v6.2d, v2.2d, v6.2d
 	WORD $0x4e67d467 // fadd v7.2d, v3.2d, v7.2d
-	VMOV V4.B16, V0.B16
+	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
 	VMOV V5.B16, V1.B16
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
+	VMOV V8.B16, V4.B16
 	MOVD width+48(FP), R19
-	ADD R19, R6
-	SUB $1, R7
-	CBNZ R7, row
-	FMOVQ (R0), F4
-	VORR V0.B16, V4.B16, V4.B16
-	VORR V1.B16, V4.B16, V4.B16
-	VORR V2.B16, V4.B16, V4.B16
-	VORR V3.B16, V4.B16, V4.B16
-	FMOVQ F4, (R0)
+	ADD R19, R5
+	SUB $1, R6
+	CBNZ R6, row
+	VORR V1.B16, V0.B16, V0.B16
+	VORR V2.B16, V0.B16, V0.B16
+	VORR V3.B16, V0.B16, V0.B16
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-	ADD $64, R4
-	SUB $64, R5
-	CMP $64, R5
+	SUB $64, R4
+	CMP $64, R4
 	BGE group
 
 groupDone:
+	MOVD faults+32(FP), R5
+	FMOVQ F0, (R5)
+	FMOVQ F0, 16(R5)
+	FMOVQ F0, 32(R5)
+	FMOVQ F0, 48(R5)
 	RET
 
 // func softmaxNEONF64(dst, src *float64, rows, width int)

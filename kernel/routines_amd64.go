@@ -39,7 +39,7 @@ func avx512F32() *routines[float32] {
 }
 
 //go:noescape
-func productAVX512F32(c, a, b, ahead *float32, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX512F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
@@ -120,7 +120,7 @@ func sigmoidEntropyAVX512F32(delta, out, target, weight, sums *float32, rows, wi
 func softmaxEntropyAVX512F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
-func pairedProductAVX512F32(c, a, b, ahead *float32, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func pairedProductAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func pairAVX512F32(dst, low, high *float32, rows, width, dstStride, srcStride int)
@@ -158,7 +158,7 @@ func avx512F64() *routines[float64] {
 }
 
 //go:noescape
-func productAVX512F64(c, a, b, ahead *float64, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX512F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX512F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
@@ -271,7 +271,7 @@ func avx2F32() *routines[float32] {
 }
 
 //go:noescape
-func productAVX2F32(c, a, b, ahead *float32, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX2F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX2F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
@@ -384,7 +384,7 @@ func avx2F64() *routines[float64] {
 }
 
 //go:noescape
-func productAVX2F64(c, a, b, ahead *float64, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX2F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX2F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)

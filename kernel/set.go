@@ -1,15 +1,11 @@
 package kernel
 
-import (
-	"math"
-
-	"github.com/rprop/rprop/internal/race"
-)
+import "math"
 
 // routines are one path's assembly functions. They take widths and strides in
 // bytes, and trust their arguments.
 type routines[T Float] struct {
-	product, pairedProduct  func(c, a, b, ahead *T, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+	product, pairedProduct  func(c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 	dots                    func(grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
 	standardise             func(x, offset, factor, shift, faults *T, rows, width int)
@@ -56,30 +52,4 @@ func byPrecision[T Float](single, double float64) T {
 		return T(single)
 	}
 	return T(double)
-}
-
-// extent panics unless s holds a matrix with these dimensions, which are positive.
-func extent[T Float](s []T, rows, stride, columns int) {
-	_ = s[uint64(uint32(rows-1))*uint64(uint32(stride))+uint64(uint32(columns-1))]
-	if uint64(rows-1)|uint64(stride)|uint64(columns-1) > math.MaxInt32 {
-		panic("kernel: dimension out of range")
-	}
-}
-
-// reads checks that s holds a matrix that assembly will read, and returns its start.
-func reads[T Float](s []T, rows, stride, columns int) *T {
-	extent(s, rows, stride, columns)
-	if race.Enabled {
-		race.Read(s[:(rows-1)*stride+columns])
-	}
-	return &s[0]
-}
-
-// writes is reads for a matrix that assembly will write.
-func writes[T Float](s []T, rows, stride, columns int) *T {
-	extent(s, rows, stride, columns)
-	if race.Enabled {
-		race.Write(s[:(rows-1)*stride+columns])
-	}
-	return &s[0]
 }

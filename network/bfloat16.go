@@ -16,16 +16,15 @@ const leastPairedWidth = 32
 
 // pairedWeights are a layer's weights in bfloat16.
 type pairedWeights[T Float] struct {
-	forward  []T // [input pair][unit]
-	backward []T // [input][unit pair]; nil for the first layer
+	forward  kernel.Ref[T] // [input pair][unit]
+	backward kernel.Ref[T] // [input][unit pair]; the first layer has none
 }
 
 // pairedScratch is a workspace for the other factors.
-type pairedScratch[T Float] struct{ inputs, deltas, zeros []T }
+type pairedScratch[T Float] struct{ inputs, deltas, zeros kernel.Ref[T] }
 
-func (s *pairedScratch[T]) used() bool { return s.inputs != nil }
-
-func halfLines[T Float](l *layer) int { return (kernel.Lines[T](l.Units) + 1) / 2 }
+// halfUnits returns half of a layer's units, rounded up to whole lines.
+func halfUnits[T Float](l *layer) int { return roundUp(l.Units, 2*kernel.Lanes[T]()) / 2 }
 
 func (p *Plan[T]) pairLayers() error {
 	if _, single := any(T(0)).(float32); !single {
@@ -39,76 +38,63 @@ func (p *Plan[T]) pairLayers() error {
 		if !l.wide || min(l.inputs, l.Units) < leastPairedWidth {
 			continue
 		}
-		// A row of zeros follows the forward pairs, to pair an odd last row with.
-		p.paired[i] = &pairedWeights[T]{forward: kernel.Alloc[T]((l.fanIn/2 + 2) * l.stride)}
-		if i > 0 {
-			p.paired[i].backward = kernel.Alloc[T](l.inputs * halfLines[T](l) * kernel.Lanes[T]())
+		weights, zeros := kernel.Fixed(p.net.params[l.offset:]), kernel.Fixed(kernel.Alloc[T](l.stride))
+		paired := &pairedWeights[T]{forward: kernel.Fixed(kernel.Alloc[T]((l.fanIn + 1) / 2 * l.stride))}
+		p.pairing = append(p.pairing, p.pairAdjacent(paired.forward, weights, zeros, l.fanIn, l.stride)...)
+		if half := halfUnits[T](l); i > 0 {
+			paired.backward = kernel.Fixed(kernel.Alloc[T](l.inputs * half))
+			p.pairing = append(p.pairing, p.set.Pair(paired.backward, weights, weights.Plus(half), l.inputs, kernel.Lines[T](half), half, l.stride))
 		}
+		p.paired[i] = paired
 	}
 	return nil
 }
 
 // Refresh must be called between a change to the weights and the next [Backprop.Run].
-func (p *Plan[T]) Refresh() {
-	for i, paired := range p.paired {
-		if paired == nil {
-			continue
-		}
-		l := &p.net.layers[i]
-		weights := p.net.params[l.offset:]
-		p.pairAdjacent(paired.forward, weights, paired.forward[len(paired.forward)-l.stride:], l.fanIn, l.stride)
-		if paired.backward != nil {
-			half := halfLines[T](l) * kernel.Lanes[T]()
-			p.set.Pair(paired.backward, weights, weights[half:], l.inputs, halfLines[T](l), half, l.stride)
-		}
-	}
-}
+func (p *Plan[T]) Refresh() { kernel.Run(p.pairing) }
 
 // pairAdjacent pairs each even row of src with the next, or the last with zeros.
-func (p *Plan[T]) pairAdjacent(dst, src, zeros []T, rows, stride int) {
+func (p *Plan[T]) pairAdjacent(dst, src, zeros kernel.Ref[T], rows, stride int) []kernel.Op {
 	lines := kernel.Lines[T](stride)
-	p.set.Pair(dst, src, src[stride:], rows/2, lines, stride, 2*stride)
+	ops := []kernel.Op{p.set.Pair(dst, src, src.Plus(stride), rows/2, lines, stride, 2*stride)}
 	if rows%2 == 1 {
-		p.set.Pair(dst[rows/2*stride:], src[(rows-1)*stride:], zeros, 1, lines, stride, stride)
+		ops = append(ops, p.set.Pair(dst.Plus(rows/2*stride), src.Plus((rows-1)*stride), zeros, 1, lines, stride, stride))
 	}
+	return ops
 }
 
 func (p *Plan[T]) newPairedScratch() pairedScratch[T] {
 	features := 0
-	for i, l := range p.net.layers {
-		if p.paired[i] != nil {
-			features = max(features, l.fanIn/2+1, halfLines[T](&l)*kernel.Lanes[T]())
+	for i := range p.net.layers {
+		if l := &p.net.layers[i]; p.paired[i] != nil {
+			features = max(features, (l.fanIn+1)/2, halfUnits[T](l))
 		}
 	}
-	if features == 0 {
-		return pairedScratch[T]{}
+	panel := func(features int) kernel.Ref[T] {
+		return kernel.Fixed(kernel.Alloc[T](features * kernel.PanelRows[T]()))
 	}
-	rows := kernel.PanelRows[T]()
-	return pairedScratch[T]{kernel.Alloc[T](features * rows), kernel.Alloc[T](features * rows), kernel.Alloc[T](rows)}
+	return pairedScratch[T]{inputs: panel(features), deltas: panel(features), zeros: panel(1)}
 }
 
-func (b *Backprop[T]) weighPaired(s *stage[T], sums, in, ahead []T) {
-	rows := kernel.PanelRows[T]()
-	b.pairAdjacent(b.pairs.inputs, in, b.pairs.zeros, s.fanIn, rows)
-	b.set.Multiply(&kernel.Product[T]{
-		C: sums, A: b.pairs.inputs, B: s.paired.forward, M: s.Units, K: (s.fanIn + 1) / 2, Lines: kernel.PanelLines,
-		CStride: rows, AStride: rows, BStrideM: 1, BStrideK: s.stride, Paired: true, Ahead: ahead,
-	})
+// pairForward turns the product of a layer's weighted sums into a paired one.
+func (c *compiler[T]) pairForward(s *stage[T], p *kernel.Product[T]) {
+	c.add(c.pairAdjacent(c.pairs.inputs, p.A, c.pairs.zeros, s.fanIn, p.AStride)...)
+	p.A, p.B, p.K, p.Paired = c.pairs.inputs, s.paired.forward, (s.fanIn+1)/2, true
 }
 
-// pairBackward turns the product that passes a layer's deltas back into a paired one.
-func (b *Backprop[T]) pairBackward(s *stage[T], p *kernel.Product[T]) {
-	rows, half := kernel.PanelRows[T](), halfLines[T](s.layer)*kernel.Lanes[T]()
-	b.set.Pair(b.pairs.deltas, p.A, p.A[half*rows:], half, kernel.PanelLines, rows, rows)
-	p.A, p.B, p.K, p.BStrideM, p.Paired = b.pairs.deltas, s.paired.backward, half, half, true
+// pairBackward does the same for the product that passes its deltas back.
+func (c *compiler[T]) pairBackward(s *stage[T], p *kernel.Product[T]) {
+	half := halfUnits[T](s.layer)
+	c.add(c.set.Pair(c.pairs.deltas, p.A, p.A.Plus(half*p.AStride), half, p.Lines, p.AStride, p.AStride))
+	p.A, p.B, p.K, p.BStrideM, p.Paired = c.pairs.deltas, s.paired.backward, half, half, true
 }
 
-// pairRows does the same for the gradient's product, and returns the paired deltas.
-func (b *Backprop[T]) pairRows(s *stage[T], p *kernel.Product[T]) []T {
+// pairRows does the same for the product of its gradient, and returns the paired deltas.
+func (c *compiler[T]) pairRows(s *stage[T], p *kernel.Product[T]) kernel.Ref[T] {
 	rows := kernel.PanelRows[T]()
 	half := rows / 2
-	b.set.Pair(b.pairs.inputs, p.B, p.B[half:], s.fanIn, kernel.PanelLines/2, half, rows)
-	b.set.Pair(b.pairs.deltas, s.deltas, s.deltas[half:], p.Lines*kernel.Lanes[T](), kernel.PanelLines/2, half, rows)
-	p.B, p.K, p.BStrideM, p.Paired = b.pairs.inputs, half, half, true
-	return b.pairs.deltas
+	c.add(c.set.Pair(c.pairs.inputs, p.B, p.B.Plus(half), s.fanIn, kernel.Lines[T](half), half, rows),
+		c.set.Pair(c.pairs.deltas, s.deltas, s.deltas.Plus(half), p.Lines*kernel.Lanes[T](), kernel.Lines[T](half), half, rows))
+	p.B, p.K, p.BStrideM, p.Paired = c.pairs.inputs, half, half, true
+	return c.pairs.deltas
 }

@@ -64,7 +64,7 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 	defer pool.Close()
 	p := &packer[T, S]{
 		data: d, x: x, y: y, weights: opts.Weights, order: order, set: set,
-		scaler: newScaler[T, S](d.features()), staging: make([][]T, pool.Workers()),
+		scaler: newScaler[T, S](d.features()), stagers: make([]*stager[T], pool.Workers()),
 		taskRows: roundUp(1+packTaskValues/d.features(), kernel.PanelRows[T]()),
 	}
 	p.scaler.scale(0, opts.Input)
@@ -174,22 +174,22 @@ type packer[T, S Float] struct {
 	order    []int32
 	set      *kernel.Set[T]
 	scaler   *scaler[T, S]
-	staging  [][]T // for each worker, a line's rows and a spare one
+	stagers  []*stager[T] // for each worker
 	taskRows int
 	faulty   atomic.Bool
 }
 
 func (p *packer[T, S]) Do(worker, task int) {
 	d, lanes, panelRows, width := p.data, kernel.Lanes[T](), kernel.PanelRows[T](), p.scaler.width()
-	if p.staging[worker] == nil {
-		p.staging[worker] = kernel.Alloc[T]((lanes + 1) * width)
+	if p.stagers[worker] == nil {
+		p.stagers[worker] = newStager(p.set, &p.scaler.affine, d.features(), d.panels)
 	}
-	staging := p.staging[worker]
+	stager := p.stagers[worker]
 	end := task*p.taskRows + min(p.taskRows, d.rows-task*p.taskRows)
 	for first := task * p.taskRows; first < end && !p.faulty.Load(); first += lanes {
 		rows := p.order[first:min(first+lanes, end)]
 		for i, r := range rows {
-			row := staging[i*width:][:width]
+			row := stager.rows[i*width:][:width]
 			p.scaler.stage(row, 0, p.x.Row(int(r)))
 			p.scaler.stage(row, d.inputs+1, p.y.Row(int(r)))
 			row[d.inputs], row[d.features()-1] = 1, 1
@@ -197,11 +197,9 @@ func (p *packer[T, S]) Do(worker, task int) {
 				row[d.features()-1] = T(p.weights[r])
 			}
 		}
-		if !p.set.Standardise(staging, len(rows), &p.scaler.affine, staging[lanes*width:]) {
+		if !stager.flush(d.panels[first/panelRows*d.panelLength()+first%panelRows:], len(rows)) {
 			p.faulty.Store(true)
 		}
-		clear(staging[len(rows)*width : lanes*width])
-		p.set.Transpose(d.panels[first/panelRows*d.panelLength()+first%panelRows:], staging, 1, d.features(), panelRows, width)
 	}
 }
 

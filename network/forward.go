@@ -2,27 +2,24 @@ package network
 
 import "github.com/rprop/rprop/kernel"
 
-// weigh sets the panel sums to the layer's weighted sums of the panel in.
-func weigh[T Float](set *kernel.Set[T], l *layer, params, sums, in []T, lines int, ahead []T) {
-	set.Multiply(&kernel.Product[T]{
-		C: sums, A: in, B: params[l.offset:], M: l.Units, K: l.fanIn, Lines: lines,
-		CStride: kernel.PanelRows[T](), AStride: kernel.PanelRows[T](), BStrideM: 1, BStrideK: l.stride, Ahead: ahead,
-	})
+// weighing is the product that sets the panel sums to a layer's weighted sums of the panel in.
+func weighing[T Float](l *layer, params []T, sums, in kernel.Ref[T], lines int) kernel.Product[T] {
+	return kernel.Product[T]{
+		C: sums, A: in, B: kernel.Fixed(params[l.offset:]), M: l.Units, K: l.fanIn, Lines: lines,
+		CStride: kernel.PanelRows[T](), AStride: kernel.PanelRows[T](), BStrideM: 1, BStrideK: l.stride,
+	}
 }
 
-// newOutputs returns panels for a layer's outputs, each followed by the next
-// layer's input of one.
-func newOutputs[T Float](units, panels int) []T {
-	rows := kernel.PanelRows[T]()
-	outputs := kernel.Alloc[T](panels * (units + 1) * rows)
-	for panel := range panels {
-		fill(outputs[(panel*(units+1)+units)*rows:][:rows], 1)
-	}
+// newOutputs returns a panel for a layer's outputs, followed by the next layer's input of one.
+func newOutputs[T Float](units int) []T {
+	outputs := kernel.Alloc[T]((units + 1) * kernel.PanelRows[T]())
+	setOnes(outputs, units)
 	return outputs
 }
 
-func fill[T Float](s []T, v T) {
-	for i := range s {
-		s[i] = v
+// setOnes fills one feature of a panel with ones.
+func setOnes[T Float](panel []T, feature int) {
+	for r := range kernel.PanelRows[T]() {
+		panel[feature*kernel.PanelRows[T]()+r] = 1
 	}
 }

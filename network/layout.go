@@ -28,6 +28,7 @@ func (l *layer) index(unit, input int) int { return l.offset + input*l.stride + 
 
 const (
 	maxBlockPanels = 8
+	maxBlockLines  = maxBlockPanels * kernel.PanelLines
 	// blockFeatures bounds a block's inputs, activations and deltas to 256 KB,
 	// which fits the second-level cache of any current core.
 	blockFeatures = 1024

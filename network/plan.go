@@ -18,12 +18,13 @@ type PlanOptions struct {
 // Plan is a network, data and a loss that have been checked against each other.
 // Each goroutine that computes their gradient has a [Backprop] of its own.
 type Plan[T Float] struct {
-	net    *Network[T]
-	data   *Data[T]
-	set    *kernel.Set[T]
-	loss   kernel.LossKind
-	limit  T
-	paired []*pairedWeights[T] // for each layer; nil where it multiplies in T
+	net     *Network[T]
+	data    *Data[T]
+	set     *kernel.Set[T]
+	loss    kernel.LossKind
+	limit   T
+	paired  []*pairedWeights[T] // for each layer; nil where it multiplies in T
+	pairing []kernel.Op         // brings them up to date
 	// prefetch says that the data is too large to stay in a core's cache.
 	prefetch bool
 }

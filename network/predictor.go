@@ -17,7 +17,6 @@ import (
 type Predictor[T, S Float] struct {
 	nets            []*Network[T]
 	inputs, outputs int
-	widest          int // layer of any network
 	set             *kernel.Set[T]
 	scaler          *scaler[T, S]
 	// The result is the sum of the networks' outputs, times factor, plus offset.
@@ -45,9 +44,6 @@ func NewPredictor[T, S Float](nets []*Network[T], opts PredictorOptions) (*Predi
 		if net.Inputs() != p.inputs || net.Outputs() != p.outputs {
 			return nil, fmt.Errorf("%w: network %d has %d inputs and %d outputs, but the first has %d and %d",
 				ErrShape, i, net.Inputs(), net.Outputs(), p.inputs, p.outputs)
-		}
-		for _, l := range net.layers {
-			p.widest = max(p.widest, l.Units)
 		}
 		weights += min(net.NumWeights(), predictTaskProducts)
 	}
@@ -140,80 +136,6 @@ func (j *predictJob[T, S]) Do(_, task int) {
 	if !j.faulty.Load() && !j.predictRange(&j.dst, &j.x, first, min(first+j.taskRows, j.x.Len())) {
 		j.faulty.Store(true)
 	}
-}
-
-// panelSpace is a workspace for one panel of rows.
-type panelSpace[T Float] struct {
-	staging []T // a line's rows and a spare one
-	inputs  []T
-	layers  [2][]T // each layer reads one and writes the other
-	ones    []T
-	total   []T // of the networks' outputs
-}
-
-func (p *Predictor[T, S]) newPanelSpace() *panelSpace[T] {
-	rows := kernel.PanelRows[T]()
-	return &panelSpace[T]{
-		staging: kernel.Alloc[T]((kernel.Lanes[T]() + 1) * p.scaler.width()),
-		inputs:  kernel.Alloc[T](p.scaler.width() * rows),
-		layers:  [2][]T{newOutputs[T](p.widest, 1), newOutputs[T](p.widest, 1)},
-		ones:    newOutputs[T](0, 1),
-		total:   kernel.Alloc[T](p.outputs * rows),
-	}
-}
-
-func (p *Predictor[T, S]) predictRange(dst, x *Matrix[S], first, end int) (finite bool) {
-	space := p.panelSpaces.Get().(*panelSpace[T])
-	defer p.panelSpaces.Put(space)
-	panelRows := kernel.PanelRows[T]()
-	for ; first < end; first += panelRows {
-		rows := min(panelRows, end-first)
-		if !p.stagePanel(space, x, first, rows) {
-			return false
-		}
-		var total []T
-		for i, net := range p.nets {
-			total = p.addOutputs(i, space.total, p.runPanel(net, space, kernel.Lines[T](rows))[:p.outputs*panelRows])
-		}
-		for r := range rows {
-			if !p.unscale(dst.Row(first+r), total[r:], panelRows) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func (p *Predictor[T, S]) stagePanel(space *panelSpace[T], x *Matrix[S], first, rows int) (finite bool) {
-	lanes, width := kernel.Lanes[T](), p.scaler.width()
-	for line := 0; line < rows; line += lanes {
-		count := min(lanes, rows-line)
-		for i := range count {
-			row := space.staging[i*width:][:width]
-			p.scaler.stage(row, 0, x.Row(first+line+i))
-			row[p.inputs] = 1
-		}
-		if !p.set.Standardise(space.staging, count, &p.scaler.affine, space.staging[lanes*width:]) {
-			return false
-		}
-		columns := roundUp(p.inputs+1, kernel.QuadLanes[T]())
-		p.set.Transpose(space.inputs[line:], space.staging, 1, columns, kernel.PanelRows[T](), width)
-	}
-	return true
-}
-
-func (p *Predictor[T, S]) runPanel(net *Network[T], space *panelSpace[T], lines int) []T {
-	in := space.inputs
-	for i := range net.layers {
-		l, out := &net.layers[i], space.layers[i%2]
-		weigh(p.set, l, net.params, out, in, lines, nil)
-		if l.Activation != Linear {
-			p.set.Activate(l.Activation, out, out, l.Units, lines)
-		}
-		copy(out[l.Units*kernel.PanelRows[T]():], space.ones)
-		in = out
-	}
-	return in
 }
 
 // addOutputs adds the outputs of the given member to the total, and returns that.

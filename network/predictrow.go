@@ -10,24 +10,74 @@ import (
 // rowSpace is a workspace for one row, which has its units in lanes.
 type rowSpace[T Float] struct {
 	inputs, spare []T
-	layers        [2][]T // each layer reads one and writes the other
-	column        []T    // a panel, of which softmax uses the first row
-	total         []T    // of the networks' outputs
+	ops           []kernel.Op
+	total         []T // of the networks' outputs
 }
 
 func (p *Predictor[T, S]) newRowSpace() *rowSpace[T] {
-	width, softmaxUnits := roundUp(p.widest+1, kernel.Lanes[T]()), 0
-	for _, net := range p.nets {
-		for _, l := range net.layers {
-			if l.Activation == Softmax {
-				softmaxUnits = max(softmaxUnits, l.Units)
+	s := &rowSpace[T]{inputs: kernel.Alloc[T](p.scaler.width()), spare: kernel.Alloc[T](kernel.Lanes[T]())}
+	s.inputs[p.inputs] = 1
+	// The networks run side by side, so that one's latency hides another's.
+	var steps [][]kernel.Op
+	outputs := make([][]T, len(p.nets))
+	for member, net := range p.nets {
+		var ops []kernel.Op
+		ops, outputs[member] = p.compileRow(net, s.inputs)
+		for i, op := range ops {
+			if i == len(steps) {
+				steps = append(steps, nil)
 			}
+			steps[i] = append(steps[i], op)
 		}
 	}
-	return &rowSpace[T]{
-		inputs: kernel.Alloc[T](p.scaler.width()), spare: kernel.Alloc[T](kernel.Lanes[T]()),
-		layers: [2][]T{kernel.Alloc[T](width), kernel.Alloc[T](width)},
-		column: kernel.Alloc[T](softmaxUnits * kernel.PanelRows[T]()), total: kernel.Alloc[T](p.outputs),
+	for _, step := range steps {
+		s.ops = append(s.ops, step...)
+	}
+	s.total = outputs[0]
+	for member := 1; member < len(outputs); member++ {
+		s.ops = append(s.ops, func() { p.addOutputs(member, s.total, outputs[member]) })
+	}
+	return s
+}
+
+// compileRow swaps the roles of a batch's two factors, and keeps the order of its sums.
+func (p *Predictor[T, S]) compileRow(net *Network[T], in []T) (ops []kernel.Op, outputs []T) {
+	for i := range net.layers {
+		l := &net.layers[i]
+		lines := kernel.Lines[T](l.Units)
+		out := kernel.Alloc[T](lines*kernel.Lanes[T]() + 1)
+		at := kernel.Fixed(out)
+		ops = append(ops, p.set.Multiply(kernel.Product[T]{
+			C: at, A: kernel.Fixed(net.params[l.offset:]), B: kernel.Fixed(in), M: 1, K: l.fanIn, Lines: lines, AStride: l.stride, BStrideK: 1,
+		}))
+		switch l.Activation {
+		case Linear:
+		case Softmax:
+			ops = append(ops, p.softmaxOfRow(out[:l.Units]))
+		default:
+			ops = append(ops, p.set.Activate(l.Activation, at, at, 1, lines))
+		}
+		if out[l.Units] = 1; l.Units%kernel.Lanes[T]() != 0 && i < len(net.layers)-1 {
+			ops = append(ops, func() { out[l.Units] = 1 }) // the last line has overwritten it
+		}
+		in = out
+	}
+	return ops, in[:p.outputs]
+}
+
+// softmaxOfRow goes by way of a panel's first row, as softmax does not cross lanes.
+func (p *Predictor[T, S]) softmaxOfRow(units []T) kernel.Op {
+	stride := kernel.PanelRows[T]()
+	panel := kernel.Alloc[T](len(units) * stride)
+	softmax := p.set.Activate(Softmax, kernel.Fixed(panel), kernel.Fixed(panel), len(units), 1)
+	return func() {
+		for unit, sum := range units {
+			panel[unit*stride] = sum
+		}
+		softmax()
+		for unit := range units {
+			units[unit] = panel[unit*stride]
+		}
 	}
 }
 
@@ -41,48 +91,15 @@ func (p *Predictor[T, S]) PredictRow(dst, row []S) error {
 }
 
 func (p *Predictor[T, S]) predictRow(dst, row []S, number int) error {
-	space := p.rowSpaces.Get().(*rowSpace[T])
-	p.scaler.stage(space.inputs, 0, row)
-	space.inputs[p.inputs] = 1
-	finite := p.set.Standardise(space.inputs, 1, &p.scaler.affine, space.spare)
-	var total []T
-	for i, net := range p.nets {
-		total = p.addOutputs(i, space.total, p.runRow(net, space)[:p.outputs])
-	}
-	finite = finite && p.unscale(dst, total, 1)
-	p.rowSpaces.Put(space)
+	s := p.rowSpaces.Get().(*rowSpace[T])
+	p.scaler.stage(s.inputs, 0, row)
+	finite := p.set.Standardise(s.inputs, 1, &p.scaler.affine, s.spare)
+	kernel.Run(s.ops)
+	finite = finite && p.unscale(dst, s.total, 1)
+	p.rowSpaces.Put(s)
 	if finite {
 		return nil
 	}
 	return cmp.Or(p.scaler.fault(p.set, "input", number, 0, row),
 		fmt.Errorf("%w: input row %d is so large that the network overflows", ErrNotFinite, number))
-}
-
-// runRow swaps the roles of a batch's two factors, and keeps the order of its sums.
-func (p *Predictor[T, S]) runRow(net *Network[T], space *rowSpace[T]) []T {
-	in := space.inputs
-	for i := range net.layers {
-		l, out := &net.layers[i], space.layers[i%2]
-		lines := kernel.Lines[T](l.Units)
-		p.set.Multiply(&kernel.Product[T]{
-			C: out, A: net.params[l.offset:], B: in, M: 1, K: l.fanIn, Lines: lines, AStride: l.stride, BStrideK: 1,
-		})
-		switch l.Activation {
-		case Linear:
-		case Softmax:
-			stride := kernel.PanelRows[T]()
-			for unit, sum := range out[:l.Units] {
-				space.column[unit*stride] = sum
-			}
-			p.set.Activate(Softmax, space.column, space.column, l.Units, 1)
-			for unit := range l.Units {
-				out[unit] = space.column[unit*stride]
-			}
-		default:
-			p.set.Activate(l.Activation, out, out, 1, lines)
-		}
-		out[l.Units] = 1
-		in = out
-	}
-	return in
 }

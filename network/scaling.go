@@ -110,3 +110,28 @@ func (s *scaler[T, S]) fault(set *kernel.Set[T], name string, r, first int, valu
 	}
 	return nil
 }
+
+// stager gathers a line's worth of rows, and turns them into a line of a panel.
+type stager[T Float] struct {
+	rows, spare []T
+	set         *kernel.Set[T]
+	affine      *kernel.Affine[T]
+	line        *kernel.Buffer[T]
+	transpose   kernel.Op
+}
+
+func newStager[T Float](set *kernel.Set[T], affine *kernel.Affine[T], features int, panel []T) *stager[T] {
+	lanes, width := kernel.Lanes[T](), len(affine.Offset)
+	s := &stager[T]{rows: kernel.Alloc[T](lanes * width), spare: kernel.Alloc[T](lanes), set: set, affine: affine, line: kernel.NewBuffer(panel)}
+	s.transpose = set.Transpose(s.line.At(0), kernel.Fixed(s.rows), 1, features, kernel.PanelRows[T](), width)
+	return s
+}
+
+// flush scales the first rows, and writes them to a line whose other lanes become zero.
+func (s *stager[T]) flush(line []T, rows int) (finite bool) {
+	finite = s.set.Standardise(s.rows, rows, s.affine, s.spare)
+	clear(s.rows[rows*len(s.affine.Offset):])
+	s.line.MoveTo(line)
+	s.transpose()
+	return finite
+}

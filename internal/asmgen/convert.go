@@ -4,9 +4,10 @@ func standardise() routine {
 	return routine{
 		name: "standardise", slot: "standardise",
 		signature: "x, offset, factor, shift, faults *T, rows, width int",
-		doc:       "x = (x−offset)·factor + shift in each row. A lane of the line of faults turns NaN if a result is not finite.",
+		doc:       "x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.",
 		body: func(f *function) {
-			faults := f.registerWith(f.arg("faults"))
+			seen := f.takeVector()
+			f.zero(seen)
 			f.across([]string{"x", "offset", "factor", "shift"}, func(s *sweep) {
 				zeros := s.variable(0)
 				s.down([]stride{{"x", f.arg("width")}}, func(f *formula) {
@@ -14,14 +15,15 @@ func standardise() routine {
 					f.store("x", x)
 					f.set(zeros, f.get(zeros).plus(x.minus(x)))
 				})
-				seen := f.takeVector()
-				f.load(seen, faults.at(0))
 				for _, v := range zeros {
 					f.apply(opOr, seen, seen, v)
 				}
-				f.store(faults.at(0), seen)
-				f.releaseVectors(seen)
 			})
+			faults := f.registerWith(f.arg("faults"))
+			for offset := 0; offset < lineBytes; offset += f.vectorBytes {
+				f.store(faults.at(offset), seen)
+			}
+			f.releaseVectors(seen)
 		},
 	}
 }

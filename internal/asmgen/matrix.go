@@ -2,7 +2,7 @@ package main
 
 import "slices"
 
-const productSignature = "c, a, b, ahead *T, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int"
+const productSignature = "c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int"
 
 func product() routine {
 	return routine{
