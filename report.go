@@ -1,0 +1,84 @@
+package rprop
+
+import (
+	"time"
+
+	"github.com/rprop/rprop/kernel"
+)
+
+// StopReason says why training ended.
+type StopReason int
+
+// The reasons. Each comes with a usable model.
+const (
+	StopEpochs     StopReason = iota + 1 // the limit on epochs was reached
+	StopValidation                       // the validation loss stopped falling
+	StopStalled                          // the training loss stopped falling
+	StopConverged                        // the training rows are fitted all but exactly
+	StopLossGoal                         // see [Options.LossGoal]
+	StopGradient                         // see [Options.GradientThreshold]
+	StopTimeLimit                        // see [Options.TimeLimit]
+	StopCallback                         // [Options.OnEpoch] asked to stop
+	StopCancelled                        // the context ended
+	StopDiverged                         // the loss was no longer finite
+)
+
+var stopNames = names[StopReason]{
+	"not stopped", "epoch limit", "validation stopped improving", "stalled", "converged", "loss goal",
+	"gradient threshold", "time limit", "stopped by callback", "cancelled", "diverged",
+}
+
+func (r StopReason) String() string { return stopNames.of(r) }
+
+// MarshalText returns the reason's name.
+func (r StopReason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText sets the reason from its name.
+func (r *StopReason) UnmarshalText(name []byte) error { return stopNames.parse(r, "stop reason", name) }
+
+// Epoch is a point on a learning curve. Its losses are weighted means over rows
+// and over folds, without penalties, and on scaled targets for a regression.
+type Epoch struct {
+	Number int // from 1
+	// TrainingLoss is that of the weights as each update found them.
+	TrainingLoss float64
+	// ValidationLoss is that of the weights that the epoch ended with. If there
+	// are no validation rows, it is measured on the training rows.
+	ValidationLoss float64
+}
+
+// Progress is what [Options.OnEpoch] is told.
+type Progress struct {
+	// Epoch is that of the best candidate among those still in training.
+	Epoch
+	// Validated says whether there are validation rows.
+	Validated bool
+	// Done estimates the share of the work that is done. It never falls.
+	Done    float64
+	Elapsed time.Duration
+}
+
+// Report describes a call of [Fit] and the model that it returned.
+type Report struct {
+	Stop StopReason
+	// Description says in a line what was trained and how.
+	Description string
+	// Epochs is how many the best candidate ran, and BestEpoch is the one whose
+	// weights were kept. History is its learning curve.
+	Epochs, BestEpoch int
+	History           []Epoch
+
+	// Training measures the model on the rows that it learnt from, and Validation
+	// on those that only judged it. Each row counts once, whatever its weight.
+	// They are nil if there are no such rows, or if the context has ended.
+	Training, Validation *Metrics
+	// CrossValidation replaces Validation when there are folds. It is an estimate,
+	// not a measure of the model: each row is predicted only by the networks that
+	// did not learn from it, although it helped to choose them and their epoch.
+	CrossValidation *Metrics
+
+	// Batch is the most rows in an update, or [WholeSet].
+	Batch   int
+	Kernel  kernel.Path
+	Elapsed time.Duration
+}
