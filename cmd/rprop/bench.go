@@ -1,13 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,6 +43,8 @@ type timing struct {
 	*comparison
 }
 
+type timings []timing
+
 // comparison sets a path beside the generic one.
 type comparison struct {
 	SpeedUp    float64 `json:"speed_up"`
@@ -60,7 +61,7 @@ instruction set that this CPU runs beside pure Go, and gives the largest
 difference between their gradients, relative to the largest entry.`,
 		Example: `  rprop bench
   rprop bench --layers 21,16,8,3 --rows 3600 --output softmax --json`,
-		Args:              cobra.NoArgs,
+		Args:              operands,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return b.run(cmd) },
 	}
@@ -93,21 +94,18 @@ func (b *bench) run(cmd *cobra.Command) error {
 	if b.precision == rprop.Float64 {
 		measure = timePaths[float64]
 	}
-	var timings []timing
+	var all timings
 	for _, shape := range shapes {
 		measured, err := measure(cmd.Context(), b, shape, paths, survey)
 		if err != nil {
 			return err
 		}
-		timings = append(timings, measured...)
+		all = append(all, measured...)
 	}
-	switch {
-	case !b.json:
-		return printTimings(cmd.OutOrStdout(), timings)
-	case survey:
-		return printJSON(cmd.OutOrStdout(), timings)
+	if survey {
+		return printResult(cmd, all, b.json)
 	}
-	return printJSON(cmd.OutOrStdout(), timings[0])
+	return printResult(cmd, all[0], b.json)
 }
 
 // surveyPaths returns the paths that suit the flags, and then the generic one.
@@ -120,14 +118,14 @@ func (b *bench) surveyPaths() []kernel.Path {
 }
 
 // timePaths times a shape on each path. To compare them, the last must be generic.
-func timePaths[T rprop.Float](ctx context.Context, b *bench, shape workload.Shape, paths []kernel.Path, compare bool) ([]timing, error) {
+func timePaths[T rprop.Float](ctx context.Context, b *bench, shape workload.Shape, paths []kernel.Path, compare bool) (timings, error) {
 	problem, err := workload.New[T](shape)
 	if err != nil {
 		return nil, err
 	}
-	timings := make([]timing, len(paths))
+	all := make(timings, len(paths))
 	for i, path := range slices.Backward(paths) {
-		t := &timings[i]
+		t := &all[i]
 		*t = timing{Layers: shape.Layers, Rows: shape.Rows, Precision: b.precision}
 		if path == kernel.Generic && t.Precision == rprop.BFloat16 {
 			t.Precision = rprop.Float32
@@ -138,35 +136,31 @@ func timePaths[T rprop.Float](ctx context.Context, b *bench, shape workload.Shap
 		}
 		t.GFLOPS = shape.Operations() / t.Seconds / 1e9
 		if compare {
-			t.comparison = &comparison{SpeedUp: timings[len(paths)-1].Seconds / t.Seconds}
+			t.comparison = &comparison{SpeedUp: all[len(paths)-1].Seconds / t.Seconds}
 			if t.Difference, err = problem.Difference(ctx, config); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return timings, nil
+	return all, nil
 }
 
-func printTimings(w io.Writer, timings []timing) error {
-	table := columns(w)
-	fmt.Fprint(table, "layers\trows\tkernel\tprecision\tms/epoch\tGFLOP/s")
-	if timings[0].comparison != nil {
-		fmt.Fprint(table, "\tspeed-up\tdifference")
+func (t timing) print(w *bytes.Buffer) { timings{t}.print(w) }
+
+func (all timings) print(w *bytes.Buffer) {
+	table := [][]string{{"layers", "kernel", "precision", "rows", "ms/epoch", "GFLOP/s"}}
+	if all[0].comparison != nil {
+		table[0] = append(table[0], "speed-up", "difference")
 	}
-	for _, t := range timings {
-		fmt.Fprintf(table, "\n%s\t%d\t%v\t%v\t%8.4f\t%7.1f", joinSizes(t.Layers), t.Rows, t.Kernel, t.Precision, t.Seconds*1e3, t.GFLOPS)
-		if t.comparison != nil {
-			fmt.Fprintf(table, "\t%7.1fx\t%.1e", t.SpeedUp, t.Difference)
+	for _, t := range all {
+		line := []string{
+			joinSizes(t.Layers), t.Kernel.String(), t.Precision.String(), strconv.Itoa(t.Rows),
+			fmt.Sprintf("%.4f", t.Seconds*1e3), fmt.Sprintf("%.1f", t.GFLOPS),
 		}
+		if t.comparison != nil {
+			line = append(line, fmt.Sprintf("%.1fx", t.SpeedUp), fmt.Sprintf("%.2g", t.Difference))
+		}
+		table = append(table, line)
 	}
-	fmt.Fprintln(table)
-	return table.Flush()
-}
-
-func joinSizes(sizes []int) string {
-	words := make([]string, len(sizes))
-	for i, size := range sizes {
-		words[i] = strconv.Itoa(size)
-	}
-	return strings.Join(words, "-")
+	printTable(w, table, 3)
 }

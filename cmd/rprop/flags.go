@@ -3,9 +3,13 @@ package main
 import (
 	"encoding"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rprop/rprop"
 	"github.com/rprop/rprop/kernel"
@@ -42,8 +46,19 @@ func (c choice[T]) Type() string   { return "NAME" }
 func choiceFlag[T fmt.Stringer](cmd *cobra.Command, value *T, name, usage string, allowed ...T) {
 	c := choice[T]{value, allowed}
 	cmd.Flags().Var(c, name, usage+": "+strings.Join(c.names(), ", "))
+	if flag := cmd.Flag(name); !slices.Contains(c.names(), flag.DefValue) {
+		flag.DefValue = ""
+	}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.names(), cobra.ShellCompDirectiveNoFileComp)))
 }
+
+// named is a value with the name that a flag has for it.
+type named[T any] struct {
+	name  string
+	value T
+}
+
+func (n named[T]) String() string { return n.name }
 
 // values lists an enumeration, which ends at the first number without a name.
 func values[T interface {
@@ -75,12 +90,52 @@ func (e *engine) addFlags(cmd *cobra.Command) {
 
 // check reports what this CPU cannot do, before any data is read or made.
 func (e *engine) check() error {
-	if e.workers < 0 {
-		return fmt.Errorf("--workers is %d, but cannot be negative", e.workers)
-	}
 	path, err := e.kernel.Resolve()
 	if err == nil && e.precision == rprop.BFloat16 {
 		err = path.CheckBFloat16()
 	}
+	return err
+}
+
+// outputFlag adds the -o that a command cannot do without.
+func outputFlag(cmd *cobra.Command, path *string, usage string) {
+	cmd.Flags().StringVarP(path, "output", "o", "", usage)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *path == "" {
+			return fmt.Errorf("say where to write, with -o: rprop %s", cmd.Use)
+		}
+		return nil
+	}
+}
+
+// operands accepts as many arguments as the command's usage names before its flags.
+func operands(cmd *cobra.Command, args []string) error {
+	usage, _, _ := strings.Cut(cmd.Use, " -")
+	names := strings.Fields(usage)[1:]
+	if len(args) < len(names) {
+		return fmt.Errorf("%s is missing: rprop %s", names[len(args)], cmd.Use)
+	}
+	if len(args) > len(names) {
+		return fmt.Errorf("unexpected argument %q: rprop %s", args[len(names)], cmd.Use)
+	}
+	return nil
+}
+
+// checkValues refuses what no flag takes: a negative or infinite number, and an
+// empty text, which is how a script's unset variable arrives.
+func checkValues(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		text := flag.Value.String()
+		switch flag.Value.Type() {
+		case "int", "float64", "duration":
+			if v, _ := strconv.ParseFloat(text, 64); text[0] == '-' || math.IsNaN(v) || math.IsInf(v, 0) {
+				err = fmt.Errorf("--%s cannot be %s", flag.Name, text)
+			}
+		case "string", "stringSlice":
+			if text == "" || text == "[]" {
+				err = fmt.Errorf("--%s is empty", flag.Name)
+			}
+		}
+	})
 	return err
 }

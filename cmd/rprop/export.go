@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rprop/rprop"
+	"github.com/rprop/rprop/export"
+	"github.com/rprop/rprop/internal/filemodel"
+)
+
+// format is a kind of file that a model can be exported as.
+type format struct {
+	name, extension string
+	write           func(io.Writer, rprop.ModelSpec, export.Options) error
+}
+
+func (f format) String() string { return f.name }
+
+var formats = []format{
+	{"onnx", ".onnx", export.WriteONNX},
+	{"fann", ".net", export.WriteFANN},
+	{"go", ".go", export.WriteGo},
+}
+
+func exportCommand() *cobra.Command {
+	var output string
+	var to format
+	var opts export.Options
+	cmd := &cobra.Command{
+		Use:   "export MODEL -o FILE",
+		Short: "Write a model as ONNX, a FANN network or Go source",
+		Long: `Export writes a model, with its scaling and ensemble, for use elsewhere. The
+result takes rows of numbers: the inputs that "rprop info --json" lists, in order.`,
+		Example: `  rprop export iris.model -o iris.onnx
+  rprop export iris.model --format go --package iris -o model.go`,
+		Args: operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, f := range formats {
+				if to.write == nil && strings.EqualFold(filepath.Ext(output), f.extension) {
+					to = f
+				}
+			}
+			if to.write == nil {
+				return fmt.Errorf("%s does not end in .onnx, .net or .go: choose a --format", output)
+			}
+			if err := checkOutputs(cmd, []use{{"the model", args[0]}}, use{"the output", output}); err != nil {
+				return err
+			}
+			model, err := filemodel.Load(args[0])
+			if err != nil {
+				return err
+			}
+			return writeFile(cmd, output, func(w io.Writer) error { return to.write(w, model.Spec(), model.Named(opts)) })
+		},
+	}
+	outputFlag(cmd, &output, "write to this `FILE`, or - for standard output")
+	choiceFlag(cmd, &to, "format", "kind of file, if its extension does not say", formats...)
+	cmd.Flags().StringVar(&opts.Package, "package", "model", "put Go source in the package of this `NAME`")
+	cmd.Flags().BoolVar(&opts.Float64, "float64", false, "make an ONNX or FANN file that takes doubles")
+	return cmd
+}
+
+func importCommand() *cobra.Command {
+	var output string
+	var opts export.ImportOptions
+	cmd := &cobra.Command{
+		Use:   "import NETWORK -o MODEL",
+		Short: "Make a model from a FANN .net or Encog .eg file",
+		Long: `Import converts a network that FANN or Encog saved. Its inputs have no names,
+so they are a data file's first columns.`,
+		Example: `  rprop import robot.net -o robot.model
+  rprop train robot.train --from robot.model -o better.model`,
+		Args: operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkOutputs(cmd, []use{{"the network", args[0]}}, use{"the model", output}); err != nil {
+				return err
+			}
+			var spec rprop.ModelSpec
+			err := readFile(cmd, args[0], func(r io.Reader) (err error) {
+				spec, err = export.Import(r, opts)
+				return err
+			})
+			if errors.Is(err, export.ErrStepwise) {
+				return fmt.Errorf("%w; --smooth imports a close network, to train further", err)
+			} else if err != nil {
+				return err
+			}
+			model, err := rprop.NewModel[float64](spec)
+			if err != nil {
+				return err
+			}
+			return saveModel(cmd, output, model)
+		},
+	}
+	outputFlag(cmd, &output, "write the model to this `FILE`")
+	cmd.Flags().BoolVar(&opts.Smooth, "smooth", false, "replace FANN's stepwise activations by the curves that they approximate")
+	return cmd
+}
