@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -141,12 +142,12 @@ const mostMatrixClasses = 20
 
 func (s *classScores) printMatrix(w io.Writer) {
 	names, heads := slices.Clone(s.Classes), slices.Clone(s.Classes)
-	const roomForHeads = 60
+	const roomForHeads, numberWidth = 60, len("[10]")
 	width := 0
 	for _, name := range names {
-		width += len(name) + 2
+		width += utf8.RuneCountInString(name)
 	}
-	if width > roomForHeads {
+	if width > max(roomForHeads-2*len(names), numberWidth*len(names)) {
 		for i, name := range names {
 			heads[i] = fmt.Sprintf("[%d]", i+1)
 			names[i] = heads[i] + " " + name

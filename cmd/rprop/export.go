@@ -87,7 +87,7 @@ so they are a data file's first columns.`,
 				return err
 			})
 			if errors.Is(err, export.ErrStepwise) {
-				return fmt.Errorf("%w; --smooth imports a close network, to train further", err)
+				return fmt.Errorf("%w; --smooth does that", err)
 			} else if err != nil {
 				return err
 			}

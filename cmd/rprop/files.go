@@ -40,7 +40,15 @@ func writeFile(cmd *cobra.Command, path string, write func(io.Writer) error) err
 	if path == stream {
 		return write(cmd.OutOrStdout())
 	}
-	return atomicfile.Write(path, write)
+	var cause error
+	err := atomicfile.Write(path, func(w io.Writer) error {
+		cause = write(w)
+		return cause
+	})
+	if _, ofFile := errors.AsType[*fs.PathError](cause); cause != nil && !ofFile {
+		return cause // the fault is not the output's
+	}
+	return err
 }
 
 // dataFile is a file of rows, with the flags that say how to read it.

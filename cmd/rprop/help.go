@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,3 +51,31 @@ func styleHelp(cmd *cobra.Command) {
 }
 
 const helpWidth = 100
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return fmt.Errorf("unknown command %q; see rprop --help", args[0])
+}
+
+// explainFlag rewords the errors of Go's number parsers, and points to the help.
+func explainFlag(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		flag, cause := invalid.GetFlag(), invalid.Unwrap().Error()
+		wanted := map[string]string{
+			"int": "a whole number", "uint64": "a whole number from 0", "intSlice": "whole numbers, as in 16,8", "float64": "a number, as in 0.5",
+			"duration": "a time, as in 90s or 5m", "bool": "no value", "stringSlice": "names with commas between them, quoted as in CSV",
+		}[flag.Value.Type()]
+		if errors.Is(err, strconv.ErrRange) {
+			cause = "it is too large"
+		} else if wanted != "" {
+			cause = "it takes " + wanted
+		}
+		return fmt.Errorf("--%s cannot be %q: %s", flag.Name, invalid.GetValue(), cause)
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}

@@ -5,12 +5,10 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -29,24 +27,25 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Example: `  rprop demo
   rprop train iris.csv --target species -o iris.model
   rprop predict iris.model flowers.csv`,
-		Version:           version(),
-		PersistentPreRunE: checkValues,
-		SilenceUsage:      true,
-		SilenceErrors:     true,
+		Version:                    version(),
+		PersistentPreRunE:          checkValues,
+		Args:                       unknownCommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SuggestionsMinimumDistance: 2,
+		SilenceUsage:               true,
+		SilenceErrors:              true,
 	}
 	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), infoCommand(), exportCommand(), importCommand(), benchCommand())
 	for _, cmd := range root.Commands() {
 		styleHelp(cmd)
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlag)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		printLines(stderr, "rprop: "+strings.Join(strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' }), " "))
+		printLines(stderr, "rprop: "+err.Error())
 		if errors.Is(err, errInterrupted) {
 			return 130 // as a shell reports it
 		}
@@ -67,11 +66,7 @@ var errInterrupted = errors.New("interrupted")
 // interruptible returns a context that Ctrl-C or SIGTERM ends, in place of the
 // process. A second signal ends the process.
 func interruptible(parent context.Context) (context.Context, func()) {
-	signalled, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	context.AfterFunc(signalled, func() {
-		stop()
-		cancel(errInterrupted)
-	})
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }

@@ -51,6 +51,9 @@ func predict(cmd *cobra.Command, path string, data dataFile, output string) erro
 			defer stop()
 		}
 		err = writeFile(cmd, output, func(w io.Writer) error { return model.WritePredictions(ctx, w, reader) })
+		if err != nil && ctx.Err() != nil {
+			return errInterrupted
+		}
 		if err == nil {
 			printLines(cmd.ErrOrStderr(), reader.Summary().Remarks()...)
 		}

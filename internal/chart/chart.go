@@ -80,7 +80,7 @@ func (c Curve) plot() (*plot.Plot, error) {
 		title = append(title[:longestTitle], '…')
 	}
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = string(title), "epoch", "loss"
-	p.Title.Padding, p.Legend.Top = vg.Points(8), true
+	p.Title.Padding, p.Legend.Padding, p.Legend.Top = 8, 4, true
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xe4}, color.Gray{0xe4}
 	p.Add(grid)

@@ -21,11 +21,12 @@ type Meter interface {
 // New returns a bar for a terminal of that many columns, or plain lines if there
 // are too few. For anything but a terminal, columns is zero.
 func New(w io.Writer, columns int) Meter {
-	const textWidth, least, most = 68, 5, 30
-	if columns < textWidth+least {
+	const frame, usualText, narrowest, widest = 12, 56, 4, 30
+	width := min(columns-frame-usualText, widest)
+	if width < narrowest {
 		return &lines{w: w}
 	}
-	return &bar{w: w, width: min(columns-textWidth, most)}
+	return &bar{w: w, width: width, room: columns - frame - width}
 }
 
 // estimator works out the time left from the pace since the first epoch that it
@@ -75,6 +76,7 @@ type bar struct {
 	estimator
 	w        io.Writer
 	width    int
+	room     int // for text, which must not wrap
 	drawn    *progressbar.ProgressBar
 	nextTime time.Duration
 }
@@ -92,7 +94,8 @@ func (b *bar) Update(p rprop.Progress) {
 	}
 	// A full bar would take no more updates.
 	_ = b.drawn.Set(min(int(p.Done*barSteps), barSteps-1))
-	b.drawn.Describe(b.describe(p))
+	text := b.describe(p)
+	b.drawn.Describe(text[:min(len(text), b.room)])
 }
 
 func (b *bar) Close() {

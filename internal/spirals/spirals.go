@@ -31,7 +31,8 @@ func Points() (points [][]float32, labels []int) {
 func Solve(ctx context.Context, seed uint64) (*rprop.Model[float32], rprop.Report, error) {
 	points, labels := Points()
 	return rprop.FitClasses(ctx, points, labels, rprop.Options{
-		Hidden: []int{48, 48}, Activation: network.Tanh, Seed: seed,
-		Validation: rprop.NoValidation(), LossGoal: 0.002, Patience: 1000,
+		Hidden: []int{24, 24, 24}, Activation: network.GELU, Seed: seed,
+		Rule:       rprop.Rule{L2: 0.03}, // keeps the boundary smooth
+		Validation: rprop.NoValidation(), Epochs: 1200, Patience: -1,
 	})
 }

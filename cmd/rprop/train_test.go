@@ -1,0 +1,258 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/xml"
+	"fmt"
+	"image/png"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rprop/rprop/kernel"
+)
+
+func TestTrainSaysWhatItUnderstood(t *testing.T) {
+	s := newSession(t)
+	status, stdout, stderr := s.run("train @fruit.csv --target kind -o @m --epochs 30")
+	require.Zero(t, status, stderr)
+	for _, fact := range []string{"90 rows", "target: kind", "classification", "skin (2)", "left out: id", "filled: width", "epoch 1  loss"} {
+		assert.Contains(t, stderr, fact)
+	}
+	assert.NotContains(t, stderr, "\r")
+	assert.Contains(t, stdout, "accuracy")
+	_, _, stderr = s.run("train @fruit.csv --target kind -o @m --quiet" + quick)
+	assert.Empty(t, stderr)
+}
+
+func TestTrainFlagsShapeTheModel(t *testing.T) {
+	s := newSession(t)
+	report := s.json("train @fruit.csv -o @m --target 3 --ignore width,skin --numeric id --hidden 5,4 --activation tanh --epochs 3 --precision f64")
+	assert.Equal(t, 3, report.Epochs)
+	assert.Equal(t, "epoch limit", report.Stop)
+	info := s.json("info @m")
+	assert.Equal(t, []string{"id", "weight"}, info.Inputs)
+	assert.Equal(t, []int{2, 5, 4, 3}, info.Networks[0].Layers)
+	assert.Equal(t, "f64", info.Precision)
+	assert.Contains(t, s.ok("info @m"), "2-5-4-3 (tanh, tanh, softmax)")
+
+	s.ok("train @sums.csv -o @m --hidden 0 --epochs 3")
+	assert.Equal(t, 3, s.json("info @m").Weights)
+
+	s.write("codes.csv", "code,n\n1,0\n2,1\n3,1\n1,0\n")
+	s.ok("train @codes.csv -o @m --categorical code --task regression" + quick)
+	info = s.json("info @m")
+	assert.Equal(t, []string{"code=1", "code=2", "code=3"}, info.Inputs)
+	assert.Equal(t, "regression", info.Task)
+}
+
+func TestEachTrainingFlagHasAnEffect(t *testing.T) {
+	s := newSession(t)
+	seen := map[string]string{}
+	for _, flags := range []string{
+		"", "--seed 1", "--variant rprop-", "--batch 16", "--l1 1", "--l2 1", "--loss huber", "--loss huber --huber-delta 0.01", "--increase 1.1",
+		"--decrease 0.7", "--initial-step 0.3", "--min-step 0.02", "--max-step 0.03", "--loss-goal 0.3", "--folds 2", "--validation-fraction 0.3",
+	} {
+		s.ok("train @sums.csv -o @m --hidden 4 --epochs 20 " + flags)
+		other, repeated := seen[s.read("m")]
+		assert.False(t, repeated, "%q trains as %q does", flags, other)
+		seen[s.read("m")] = flags
+	}
+}
+
+func TestBatchZeroIsTheWholeSet(t *testing.T) {
+	s := newSession(t)
+	s.write("large.csv", "a,b\n"+strings.Repeat("1,0.5\n2,1.5\n3,0.25\n", 20000))
+	const train = "train @large.csv -o @m --hidden 2 --epochs 1"
+	assert.Contains(t, s.json(train).Description, "batches")
+	assert.NotContains(t, s.json(train+" --batch 0").Description, "batches")
+}
+
+func TestValidationAndLimits(t *testing.T) {
+	s := newSession(t)
+	s.write("more.csv", sums(2, 25, 0))
+	const train = "train @sums.csv -o @m --hidden 4 "
+	report := s.json(train + "--epochs 20 --validation @more.csv")
+	assert.Equal(t, 90, report.Training.Rows)
+	assert.InEpsilon(t, *s.json("eval @m @more.csv").RMSE, *report.Validation.RMSE, 1e-4)
+	assert.Equal(t, 18, s.json(train+"--epochs 2 --validation-fraction 0.2").Validation.Rows)
+	assert.Nil(t, s.json(train+"--epochs 2 --validation-fraction 0").Validation)
+	assert.Equal(t, 90, s.json(train+"--epochs 2 --folds 3").CrossValidation.Rows)
+	assert.Equal(t, "time limit", s.json(train+"--time 1ms --patience 0 --epochs 100000000").Stop)
+}
+
+func TestModelFileDependsOnDataAndSeedAlone(t *testing.T) {
+	s := newSession(t)
+	s.stdin = fruit(1, 400)
+	s.write("first.csv", s.stdin)
+	s.ok("train @first.csv --target kind -o @first --epochs 5 --workers 1")
+	assert.NotContains(t, s.read("first"), "first")
+	for i, path := range kernel.Paths() {
+		if path != kernel.Generic || i == 0 {
+			for _, workers := range []int{2, 5} {
+				s.ok(fmt.Sprintf("train - --target kind -o @other --epochs 5 --workers %d --kernel %v", workers, path))
+				require.True(t, s.read("first") == s.read("other"), "%v with %d workers", path, workers)
+			}
+		}
+	}
+}
+
+func TestLargeOffsetsSurviveFloat32(t *testing.T) {
+	s := newSession(t)
+	s.write("far.csv", sums(1, 90, 1e9))
+	s.write("test.csv", sums(2, 30, 1e9))
+	for _, flags := range []string{"--hidden 0 --validation @test.csv", "--from @m"} {
+		s.ok("train @far.csv -o @m --epochs 100 " + flags)
+		assert.Less(t, *s.json("eval @m @test.csv").RMSE, 0.01, flags)
+	}
+}
+
+func TestResumeEqualsAnUnbrokenRun(t *testing.T) {
+	s := newSession(t)
+	const train = "train @sums.csv --hidden 5 "
+	s.ok(train + "--epochs 30 -o @whole")
+	s.ok(train + "--epochs 10 -o @m --checkpoint @state")
+	require.False(t, s.read("whole") == s.read("m"))
+	s.ok(train + "--epochs 30 -o @m --resume @state --checkpoint @state --workers 1")
+	require.True(t, s.read("whole") == s.read("m"))
+	s.fails(train+"-q -o @m --resume @state --seed 9", "another run")
+	require.True(t, s.read("whole") == s.read("m"))
+}
+
+func TestWarmStart(t *testing.T) {
+	s := newSession(t)
+	before := s.json("train @fruit.csv --target kind -o @m --hidden 6 --epochs 1")
+	after := s.json("train @fruit.csv --target kind -o @m --from @m --epochs 60")
+	assert.Greater(t, *after.Training.Accuracy, *before.Training.Accuracy)
+	assert.Equal(t, []string{"kind"}, s.json("info @m").Targets)
+	s.fails("train @fruit.csv --target skin -o @m --from @m", "leave out --target")
+	s.fails("train @sums.csv -o @m --from @m", `"weight"`)
+}
+
+// hook calls a function when the first epoch is reported.
+type hook struct {
+	bytes.Buffer
+	onEpoch func()
+}
+
+func (h *hook) Write(p []byte) (int, error) {
+	if bytes.HasPrefix(p, []byte("epoch 1 ")) {
+		h.onEpoch()
+	}
+	return h.Buffer.Write(p)
+}
+
+const endless = "train @sums.csv -o @m --hidden 4 --patience 0 --epochs 1000000000 --time 1m"
+
+func TestSignalSavesTheBestModel(t *testing.T) {
+	if runtime.GOOS == "windows" || runtime.GOOS == "js" {
+		t.Skip("a process cannot signal itself")
+	}
+	self, err := os.FindProcess(os.Getpid())
+	require.NoError(t, err)
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		s := newSession(t)
+		stderr := &hook{onEpoch: func() { assert.NoError(t, self.Signal(signal)) }}
+		assert.Equal(t, 130, run(t.Context(), s.args(endless), nil, io.Discard, stderr))
+		assert.Contains(t, stderr.String(), "the best model so far is in")
+		assert.Equal(t, 90, s.json("eval @m @sums.csv").Rows)
+	}
+}
+
+func TestFailedRunKeepsTheOldModel(t *testing.T) {
+	s := newSession(t)
+	s.write("m", "old")
+	s.write("stray.csv", sums(1, 50, 0)+"0.5,oops,1\n")
+	s.fails("train @stray.csv -o @m", "stray.csv: line 52")
+
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.Equal(t, 130, run(cancelled, s.args(endless), nil, io.Discard, io.Discard))
+
+	require.NoError(t, os.Mkdir(s.path("gone"), 0o700))
+	stderr := &hook{onEpoch: func() { assert.NoError(t, os.RemoveAll(s.path("gone"))) }}
+	assert.Equal(t, 1, run(t.Context(), s.args(endless+" --checkpoint @gone/state --checkpoint-every 1ns"), nil, io.Discard, stderr))
+	assert.Contains(t, stderr.String(), "checkpoint")
+
+	assert.Equal(t, "old", s.read("m"))
+	assert.Equal(t, []string{"fruit.csv", "m", "stray.csv", "sums.csv"}, s.files())
+}
+
+func TestMistakesAreReportedBeforeReading(t *testing.T) {
+	s := newSession(t)
+	s.write("old", "old")
+	for flags, cause := range map[string]string{
+		"":                                    "with -o",
+		"-o @none/m":                          "none",
+		"-o @":                                "directory",
+		"-o -":                                "must be files",
+		"-o @sums.csv":                        "both the data and the model",
+		"-o @./sums.csv":                      "both the data and the model",
+		"-o @m --plot @none/p.svg":            "p.svg",
+		"-o @m --plot @p.gif":                 ".svg or .png",
+		"-o @m --checkpoint @none/c":          "none",
+		"-o @m --checkpoint @./m":             "both the model and the checkpoint",
+		"-o @m --checkpoint=":                 "--checkpoint is empty",
+		"-o @old --resume @old":               "the checkpoint to resume",
+		"-o @old --validation @old":           "the validation data",
+		"-o @m --from @old --checkpoint @old": "the model to start from",
+		"-o @m --epochs 0":                    "--epochs must be above 0",
+		"-o @m --epochs many":                 "a whole number",
+		"-o @m --batch -1":                    "--batch cannot be -1",
+		"-o @m --l2 NaN":                      "--l2 cannot be NaN",
+		"-o @m --time 5":                      "90s",
+		"-o @m --hidden 4,0":                  "--hidden",
+		"-o @m --variant adam":                "irprop+",
+		"-o @m --activation softmax":          "tanh",
+		"-o @m --increase 0.5":                "Increase",
+		"-o @m --validation-fraction 20":      "below 1",
+		"-o @m --folds 1":                     "at least 2",
+		"-o @m --folds 3 --validation @old":   "cannot be used with",
+		"-o @m --from @old --hidden 3":        "cannot be used with",
+		"-o @m --huber-delta 2":               "--loss huber",
+		"-o @m --header --no-header":          "no-header",
+		"-o @m --labels @absent":              "absent",
+		"-o @m --target nope":                 `"nope"`,
+		"-o @m --colour":                      "see rprop train --help",
+		"-o @m extra":                         `unexpected argument "extra"`,
+	} {
+		s.fails("train @sums.csv "+flags, cause)
+	}
+	assert.Equal(t, []string{"fruit.csv", "old", "sums.csv"}, s.files())
+	assert.Equal(t, sums(1, 90, 0), s.read("sums.csv"))
+}
+
+func TestOutputThatIsTheDataUnderAnotherName(t *testing.T) {
+	s := newSession(t)
+	if runtime.GOOS == "js" || os.Link(s.path("sums.csv"), s.path("link")) != nil {
+		t.Skip("no links here")
+	}
+	s.fails("train @sums.csv -o @link", "both the data and the model")
+	stdin, err := os.Open(s.path("sums.csv"))
+	require.NoError(t, err)
+	defer stdin.Close()
+	assert.Equal(t, 1, run(t.Context(), s.args("train - -o @sums.csv"), stdin, io.Discard, io.Discard))
+}
+
+func TestPlotKeepsNamesAsText(t *testing.T) {
+	s := newSession(t)
+	const name = `<b>$\alpha$ & co`
+	s.write("odd.csv", strings.Replace(sums(1, 30, 0), "sum", name, 1))
+	s.ok("train @odd.csv -o @m --plot @curve.svg --validation-fraction 0.2" + quick)
+	var svg struct {
+		Text []string `xml:"g>text"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(s.read("curve.svg")), &svg))
+	assert.Subset(t, svg.Text, []string{"Learning to predict " + name, "training", "validation"})
+
+	s.ok("train @odd.csv -o @m --plot @curve.PNG --hidden 2 --epochs 2")
+	_, err := png.DecodeConfig(strings.NewReader(s.read("curve.PNG")))
+	assert.NoError(t, err)
+}
