@@ -9,6 +9,27 @@ const (
 	geluLimit  = 30
 )
 
+// tanhAll is several times as fast as math.Tanh, whose branches cannot be predicted.
+// It finds e²ᶻ−1 from a power of two and as much of a Taylor series as T needs.
+func tanhAll[T Float](values []float64) {
+	const rounder = 0x1.8p52 + 1023 // adding it leaves an exponent field in the low bits
+	for i, z := range values {
+		if z*z > 400 {
+			z = math.Copysign(20, z)
+		}
+		rounded := z*(2*math.Log2E) + rounder
+		r := 2*z - (rounded-rounder)*math.Ln2
+		square, series := r*r, 1.0/720+r*(1.0/5040)
+		if sizeOf[T]() == 8 {
+			series += square * (1.0/40320 + r*(1.0/362880) + square*(1.0/3628800+r*(1.0/39916800)+square*(1.0/479001600+r*(1.0/6227020800))))
+		}
+		series = r + square*(1.0/2+r*(1.0/6)+square*(1.0/24+r*(1.0/120)+square*series))
+		power := math.Float64frombits(math.Float64bits(rounded) << 52)
+		e := power*series + (power - 1)
+		values[i] = e / (e + 2)
+	}
+}
+
 // decay is eˣ for x ≤ 0, and zero below the floor that the package comment gives.
 func decay[T Float](x float64) float64 {
 	if x < float64(byPrecision[T](-41, -346)) {
@@ -39,8 +60,6 @@ func activateOne[T Float](a Activation, z float64) float64 {
 	switch a {
 	case Sigmoid:
 		return sigmoid[T](z)
-	case Tanh:
-		return math.Tanh(z)
 	case ReLU:
 		return max(z, 0)
 	case Softsign:
@@ -61,13 +80,12 @@ func activateOne[T Float](a Activation, z float64) float64 {
 	return z
 }
 
-// slopeOf takes the output, or the sum if a.NeedsSums.
+// slopeOf takes the output, or the sum if a.NeedsSums. Like activateOne, it leaves
+// tanh and softmax to its caller.
 func slopeOf[T Float](a Activation, v float64) float64 {
 	switch a {
 	case Sigmoid:
 		return v * (1 - v)
-	case Tanh:
-		return 1 - v*v
 	case ReLU:
 		if v <= 0 {
 			return 0
@@ -102,10 +120,30 @@ func activateGeneric[T Float](a Activation, dst, src []T, features, width int) {
 		}
 		return
 	}
+	// Converting in loops of their own keeps amd64's conversions, which wait for
+	// their destination register, from chaining one value's work to the next.
+	var room [64]float64
 	for at := 0; at < features*stride; at += stride {
-		for i, z := range src[at:][:width] {
-			dst[at+i] = T(activateOne[T](a, float64(z)))
+		for first := at; first < at+width; first += len(room) {
+			values := room[:min(len(room), at+width-first)]
+			for i, z := range src[first:][:len(values)] {
+				values[i] = float64(z)
+			}
+			activateAll[T](a, values)
+			for i, v := range values {
+				dst[first+i] = T(v)
+			}
 		}
+	}
+}
+
+func activateAll[T Float](a Activation, values []float64) {
+	if a == Tanh {
+		tanhAll[T](values)
+		return
+	}
+	for i, z := range values {
+		values[i] = activateOne[T](a, z)
 	}
 }
 
@@ -143,7 +181,11 @@ func backpropagateGeneric[T Float](a Activation, delta, saved []T, features, wid
 	}
 	for at := 0; at < features*stride; at += stride {
 		for i, v := range saved[at:][:width] {
-			delta[at+i] = flush(delta[at+i] * T(slopeOf[T](a, float64(v))))
+			slope := 1 - v*v
+			if a != Tanh {
+				slope = T(slopeOf[T](a, float64(v)))
+			}
+			delta[at+i] = flush(delta[at+i] * slope)
 		}
 	}
 }

@@ -113,9 +113,14 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 	}
 	rows, length := kernel.PanelRows[T](), b.data.panelLength()
 	start := first &^ (rows - 1)
+	blockPanels := b.net.blockPanels
+	if panels := (end - start + rows - 1) / rows; panels > blockPanels { // even blocks leave no short one at the end
+		blocks := (panels + blockPanels - 1) / blockPanels
+		blockPanels = (panels + blocks - 1) / blocks
+	}
 	for row := start; row < end; {
 		block := row
-		for panel := 0; panel < b.net.blockPanels && row < end; panel, row = panel+1, row+rows {
+		for panel := 0; panel < blockPanels && row < end; panel, row = panel+1, row+rows {
 			data := b.data.panels[row/rows*length:][:length]
 			b.panelData.MoveTo(data)
 			b.panelKept.MoveTo(b.kept[panel*b.keptLength:])

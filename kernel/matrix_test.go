@@ -1,0 +1,163 @@
+package kernel
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The operands are positive, so a sum of n terms is within n·ε of its value.
+
+func TestMultiply(t *testing.T) { onEveryPath(t, testMultiply[float32], testMultiply[float64]) }
+
+func testMultiply[T Float](t *testing.T, s *Set[T]) {
+	check := func(m, k, lines int, accumulate bool) {
+		fenced(t, fmt.Sprint(m, k, lines, accumulate), func(f *fence[T]) {
+			width := lines * Lanes[T]()
+			p := Product[T]{M: m, K: k, Lines: lines, CStride: width + 3, AStride: width + 1, BStrideM: 1, BStrideK: m + 2, Accumulate: accumulate}
+			c := f.output(span(m, p.CStride, width))
+			if accumulate {
+				c, p.BStrideM, p.BStrideK = f.values(len(c)), k+1, 1
+			}
+			a, b, before := f.input(span(k, p.AStride, width)), f.input(span(m, p.BStrideM, span(k, p.BStrideK, 1))), slices.Clone(c)
+			p.C, p.A, p.B, p.Ahead, p.AheadLines = Fixed(c), Fixed(a), Fixed(b), Fixed(a).Plus(len(a)), 100
+			s.Multiply(p)()
+			f.matches(c, before, p.CStride, width, float64(k+1)*epsilon[T](), func(i, lane int) (sum float64) {
+				for j := range k {
+					sum += float64(b[i*p.BStrideM+j*p.BStrideK]) * float64(a[j*p.AStride+lane])
+				}
+				if accumulate {
+					sum += float64(before[i*p.CStride+lane])
+				}
+				return sum
+			})
+		})
+	}
+	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 17} {
+		for lines := 1; lines <= PanelLines+1; lines++ {
+			check(m, 1+(m+lines)%8, lines, false)
+			check(m, 1+m*lines%8, lines, true)
+		}
+	}
+	check(67, 1001, 4, true) // more than one call may do
+}
+
+func TestAddDots(t *testing.T) { onEveryPath(t, testAddDots[float32], testAddDots[float64]) }
+
+func testAddDots[T Float](t *testing.T, s *Set[T]) {
+	rows := PanelRows[T]()
+	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 13} {
+		for _, n := range []int{1, 2, 3, 4, 5, 10} {
+			lines := 1 + (m*n)%9
+			fenced(t, fmt.Sprint(m, n, lines), func(f *fence[T]) {
+				panels, columns := (lines+PanelLines-1)/PanelLines, (n+3)&^3
+				d := Dots[T]{M: m, N: n, Lines: lines, GStride: columns + 1, APanel: m*rows + 5, DPanel: n*rows + 3}
+				g, a, deltas := f.values(span(m, d.GStride, columns)), f.input(span(panels, d.APanel, m*rows)), f.input(span(panels, d.DPanel, n*rows))
+				before := slices.Clone(g)
+				d.G, d.A, d.D = Fixed(g), Fixed(a), Fixed(deltas)
+				s.AddDots(d)()
+				f.matches(g, before, d.GStride, n, float64(lines*Lanes[T]())*epsilon[T](), func(i, j int) float64 {
+					sum := float64(before[i*d.GStride+j])
+					for r := range lines * Lanes[T]() {
+						sum += float64(a[r/rows*d.APanel+i*rows+r%rows]) * float64(deltas[r/rows*d.DPanel+j*rows+r%rows])
+					}
+					return sum
+				})
+			})
+		}
+	}
+}
+
+func TestTranspose(t *testing.T) { onEveryPath(t, testTranspose[float32], testTranspose[float64]) }
+
+func testTranspose[T Float](t *testing.T, s *Set[T]) {
+	for columns := QuadLanes[T](); columns <= 3*QuadLanes[T](); columns++ {
+		lines := 1 + columns%3
+		fenced(t, fmt.Sprint(columns), func(f *fence[T]) {
+			rows := lines * Lanes[T]()
+			dst, src := f.output(span(columns, rows+1, rows)), f.input(span(rows, columns+2, columns))
+			before := slices.Clone(dst)
+			s.Transpose(Fixed(dst), Fixed(src), lines, columns, rows+1, columns+2)()
+			f.matches(dst, before, rows+1, rows, 0, func(j, i int) float64 { return float64(src[i*(columns+2)+j]) })
+		})
+	}
+}
+
+func TestStandardise(t *testing.T) {
+	onEveryPath(t, testStandardise[float32], testStandardise[float64])
+}
+
+func testStandardise[T Float](t *testing.T, s *Set[T]) {
+	for lines := 1; lines <= PanelLines+1; lines++ {
+		fenced(t, fmt.Sprint(lines), func(f *fence[T]) {
+			const rows = 3
+			width := lines * Lanes[T]()
+			x, by, scratch := f.values(rows*width), Affine[T]{f.input(width), f.input(width), f.input(width)}, f.output(Lanes[T]())
+			for i := range x {
+				x[i]++ // above the offsets, so that nothing cancels
+			}
+			before := slices.Clone(x)
+			require.True(f.t, s.Standardise(x, rows, &by, scratch))
+			f.matches(x, before, width, width, 3*epsilon[T](), func(r, c int) float64 {
+				return float64(before[r*width+c]-by.Offset[c])*float64(by.Factor[c]) + float64(by.Shift[c])
+			})
+			for i := range x {
+				copy(x, before)
+				x[i] = T([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3])
+				require.False(f.t, s.Standardise(x, rows, &by, scratch), "a fault at %d", i)
+			}
+		})
+	}
+}
+
+func TestPairedProduct(t *testing.T) {
+	if AVX512.CheckBFloat16() != nil {
+		t.Skip("this CPU has no bfloat16")
+	}
+	s := mustSet[float32](t, AVX512)
+	rounded := func(v float32) float64 {
+		return float64(math.Float32frombits((math.Float32bits(v) + 0x8000) &^ 0xffff))
+	}
+	for m := 1; m <= tileHeight+1; m++ {
+		for lines := 1; lines <= PanelLines+1; lines++ {
+			fenced(t, fmt.Sprint(m, lines), func(f *fence[float32]) {
+				const k, lanes = 3, 16
+				width := lines * lanes
+				a, b := f.input(2*k*width), f.input(2*k*lanes)
+				pairedA, pairedB, c := f.output(k*width), f.output(k*lanes), f.output(m*width)
+				s.Pair(Fixed(pairedA), Fixed(a), Fixed(a[width:]), k, lines, width, 2*width)()
+				s.Pair(Fixed(pairedB), Fixed(b), Fixed(b[lanes:]), k, 1, lanes, 2*lanes)()
+				s.Multiply(Product[float32]{
+					C: Fixed(c), A: Fixed(pairedA), B: Fixed(pairedB), M: m, K: k, Lines: lines,
+					CStride: width, AStride: width, BStrideM: 1, BStrideK: lanes, Paired: true,
+				})()
+				f.matches(c, nil, width, width, 2*k*epsilon[float32](), func(i, lane int) (sum float64) {
+					for j := range 2 * k {
+						sum += rounded(b[j*lanes+i]) * rounded(a[j*width+lane])
+					}
+					return sum
+				})
+			})
+		}
+	}
+}
+
+func TestOpsThatDoNotFitPanic(t *testing.T) {
+	onEveryPath(t, testOpsThatDoNotFit[float32], testOpsThatDoNotFit[float64])
+}
+
+func testOpsThatDoNotFit[T Float](t *testing.T, s *Set[T]) {
+	values := make([]T, 2*PanelRows[T]())
+	buffer := NewBuffer(values)
+	at := buffer.At(0)
+	assert.Panics(t, func() { s.Activate(Tanh, at, at, 3, 1) }, "too many features")
+	assert.Panics(t, func() { s.Activate(Tanh, at, at, 0, 1) }, "no features")
+	assert.Panics(t, func() { s.Activate(Tanh, at.Plus(-1), at, 1, 1) }, "before the start")
+	assert.Panics(t, func() { s.Multiply(Product[T]{C: at, A: at, B: at, M: 2, K: 1, Lines: 1, CStride: -1, BStrideK: 1}) }, "a negative stride")
+	s.Activate(Tanh, at, at, 2, PanelLines)
+	assert.Panics(t, func() { buffer.MoveTo(values[1:]) }, "moved to less memory")
+}

@@ -1,0 +1,77 @@
+package network
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rprop/rprop/kernel"
+)
+
+// unpack returns the rows of d that have weight, each as its inputs, a one, its targets and that weight.
+func unpack[T Float](d *Data[T]) (rows [][]T) {
+	for panel := range slices.Chunk(d.panels, d.panelLength()) {
+		for r := range kernel.PanelRows[T]() {
+			row := make([]T, d.features())
+			for f := range row {
+				row[f] = panel[f*kernel.PanelRows[T]()+r]
+			}
+			if row[len(row)-1] != 0 {
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows
+}
+
+func TestPackSelectsScalesAndWeighs(t *testing.T) {
+	x := [][]float64{{1e9 - 1}, {math.NaN()}, {1e9 + 1}, {1e9}}
+	d, err := Pack[float32](Rows(x), OneHot[float64]([]int{2, 0, 1, 0}, 3), PackOptions{
+		Rows: []int{3, 0, 2}, Weights: []float64{1, 2, 3, 4}, Input: Scaling{[]float64{1e9}, []float64{2}},
+	})
+	require.NoError(t, err)
+	assert.ElementsMatch(t, [][]float32{{-0.5, 1, 0, 0, 1, 1}, {0.5, 1, 0, 1, 0, 3}, {0, 1, 1, 0, 0, 4}}, unpack(d))
+	assert.Equal(t, 8.0, d.Weight(0, 3))
+	assert.Equal(t, 8.0, d.Weight(0, 1)+d.Weight(1, 3))
+}
+
+func TestPackKeepsEveryRow(t *testing.T) {
+	x, y := randomRows[float32](5001, 30), randomRows[float32](5001, 1)
+	d, err := Pack[float32](Rows(x), Rows(y), PackOptions{})
+	require.NoError(t, err)
+	var want [][]float32
+	for r := range x {
+		want = append(want, slices.Concat(x[r], []float32{1}, y[r], []float32{1}))
+	}
+	got := unpack(d)
+	slices.SortFunc(want, slices.Compare)
+	slices.SortFunc(got, slices.Compare)
+	assert.True(t, slices.EqualFunc(want, got, slices.Equal))
+}
+
+func TestPackErrors(t *testing.T) {
+	two, nan := Rows([][]float64{{1}, {2}}), math.NaN()
+	for want, c := range map[string]struct {
+		x, y Matrix[float64]
+		opts PackOptions
+	}{
+		"no rows":                               {x: Rows[float64](nil), y: two},
+		"input rows have 0 columns":             {x: Rows([][]float64{{}, {}}), y: two},
+		"2 input rows, but 1 target rows":       {x: two, y: Rows([][]float64{{1}})},
+		"target row 1 has 2 columns, not 1":     {x: two, y: Rows([][]float64{{1}, {1, 2}})},
+		"5 input values do not make whole rows": {x: Flat(make([]float64, 5), 2), y: two},
+		"row 1 has label 2":                     {x: two, y: OneHot[float64]([]int{0, 2}, 2)},
+		"input row 0, column 1 is NaN":          {x: Rows([][]float64{{1, nan}, {nan, 1}}), y: two},
+		"target row 1, column 0 is +Inf":        {x: two, y: Rows([][]float64{{1}, {math.Inf(1)}})},
+		"1e+39, which is too large for float32": {x: Rows([][]float64{{1}, {1e39}}), y: two},
+		"row 1 has weight -1":                   {two, two, PackOptions{Weights: []float64{1, -1}}},
+		"every row has weight zero":             {two, two, PackOptions{Weights: []float64{0, 0}}},
+		"no row 2 among 2":                      {two, two, PackOptions{Rows: []int{2}}},
+	} {
+		_, err := Pack[float32](c.x, c.y, c.opts)
+		assert.ErrorContains(t, err, want)
+	}
+}

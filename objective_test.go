@@ -1,0 +1,151 @@
+package rprop
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rprop/rprop/internal/race"
+	"github.com/rprop/rprop/kernel"
+	"github.com/rprop/rprop/network"
+)
+
+func TestGradientAgreesWithFiniteDifferences(t *testing.T) {
+	for _, path := range kernel.Paths() {
+		for a := network.Linear; a <= network.GELU; a++ {
+			for _, loss := range []network.Loss{network.AutoLoss, network.SquaredError, network.Huber} {
+				spec := topology(a, a, 3, 4, 3)
+				spec.Layers[1].NoBias = loss == network.Huber
+				checkFiniteDifferences(t, spec, Config{Loss: loss, Kernel: path}, 1)
+			}
+		}
+		checkFiniteDifferences(t, topology(network.Tanh, network.Softmax, 300, 120, 45, 24), Config{Kernel: path}, 997) // wide layers
+	}
+}
+
+// A central difference over h is off by about h² and by ε·loss/h.
+func checkFiniteDifferences(t *testing.T, spec network.Spec, config Config, every int) {
+	const h, tolerance = 1e-6, 1e-8
+	net, data := randomProblem[float64](t, spec, 37)
+	for _, i := range net.Indexes() {
+		net.Params()[i] += 0.01 // a zero bias would put a sum of idle ReLUs right on the kink
+	}
+	objective, err := NewObjective(net, data, config)
+	require.NoError(t, err)
+	defer objective.Close()
+	loss, gradient, err := objective.Gradient(t.Context(), 0, data.Rows())
+	require.NoError(t, err)
+	gradient, n := slices.Clone(gradient), 0
+	for _, i := range net.Indexes() {
+		if n++; n%every != 0 {
+			continue
+		}
+		lossAt := func(offset float64) float64 {
+			defer func(w float64) { net.Params()[i] = w }(net.Params()[i])
+			net.Params()[i] += offset
+			loss, err := objective.Loss(t.Context())
+			require.NoError(t, err)
+			return loss
+		}
+		require.InDelta(t, (lossAt(h)-lossAt(-h))/(2*h), gradient[i], tolerance*loss, "weight %d of %+v under %+v", n, spec, config)
+	}
+}
+
+func TestBatchesAddUpToTheWhole(t *testing.T) {
+	net, data := randomProblem[float64](t, topology(network.Tanh, network.Linear, 40, 64, 2), 333)
+	wantLoss, want := gradientOf(t, net, data, Config{})
+	objective, err := NewObjective(net, data, Config{})
+	require.NoError(t, err)
+	defer objective.Close()
+	total, sum := 0.0, make([]float64, len(want))
+	for _, rows := range [][2]int{{0, 1}, {1, 5}, {5, 32}, {32, 97}, {97, 330}, {330, 333}} {
+		loss, gradient, err := objective.Gradient(t.Context(), rows[0], rows[1])
+		require.NoError(t, err)
+		total += loss
+		sumGeneric(sum, unpadded(net, gradient))
+	}
+	assert.InEpsilon(t, wantLoss, total, 1e-13)
+	assert.InDeltaSlice(t, want, sum, 1e-13*largestSize(want))
+	for _, rows := range [][2]int{{-1, 1}, {5, 5}, {0, 334}} {
+		_, _, err := objective.Gradient(t.Context(), rows[0], rows[1])
+		assert.ErrorIs(t, err, ErrShape)
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = objective.Loss(cancelled)
+	assert.ErrorIs(t, err, context.Canceled)
+	again, err := objective.Loss(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, wantLoss, again)
+}
+
+func TestBFloat16IsCloseToFloat32(t *testing.T) {
+	for _, spec := range []network.Spec{
+		topology(network.Tanh, network.Softmax, 200, 128, 48, 10), topology(network.GELU, network.Linear, 333, 177, 95, 64),
+	} {
+		net, data := randomProblem[float32](t, spec, 300)
+		if err := kernel.Auto.CheckBFloat16(); err != nil {
+			_, err := NewTrainer(net, data, Config{BFloat16: true})
+			require.ErrorIs(t, err, kernel.ErrUnsupported)
+			return
+		}
+		wantLoss, want := gradientOf(t, net, data, Config{})
+		loss, got := gradientOf(t, net, data, Config{BFloat16: true})
+		const rounding = 0x1p-8 // of each of a product's two factors
+		assert.InEpsilon(t, wantLoss, loss, 2*rounding)
+		assert.InDeltaSlice(t, want, got, 2*rounding*largestSize(want))
+		assert.NotEqual(t, want, got)
+
+		trainer := mustTrainer(t, net, data, Config{BFloat16: true, Batch: 70})
+		for range 20 {
+			trainer.Step()
+		}
+		after, _ := gradientOf(t, net, data, Config{})
+		assert.Less(t, after, 0.99*wantLoss, "the rounded weights follow the true ones")
+	}
+}
+
+func TestFloat32GradientOverTenMillionRows(t *testing.T) {
+	if testing.Short() || race.Enabled || strconv.IntSize < 64 || len(kernel.Paths()) == 1 {
+		t.Skip("it takes 300 MB, and is slow without assembly")
+	}
+	// Few distinct rows are the hard case: their rounding errors do not cancel.
+	x, y := uniformRows[float32](1, 3, 2, 0, 2), uniformRows[float32](2, 3, 1, 1, 2)
+	rows := make([]int, 10_000_000)
+	for i := range rows {
+		rows[i] = i % len(x)
+	}
+	for _, units := range []int{3, 16} {
+		single, err := network.New[float32](topology(network.Tanh, network.Linear, 2, units, 1))
+		require.NoError(t, err)
+		double, err := network.Convert[float64](single)
+		require.NoError(t, err)
+		data, err := network.Pack[float32](network.Rows(x), network.Rows(y), network.PackOptions{Rows: rows})
+		require.NoError(t, err)
+		weighted, err := network.Pack[float64](network.Rows(x), network.Rows(y), network.PackOptions{Weights: []float64{3333334, 3333333, 3333333}})
+		require.NoError(t, err)
+		_, got := gradientOf(t, single, data, Config{})
+		_, want := gradientOf(t, double, weighted, Config{})
+		assert.InDeltaSlice(t, want, got, 1e-5*largestSize(want))
+	}
+}
+
+func TestShardsSuitTheShape(t *testing.T) {
+	for _, panels := range []int{1, 2, 3, 7, 57, 1000, 15625, math.MaxInt32 / 32} {
+		for _, cost := range []int64{10, 5000, 1 << 32} {
+			shards := shardCount(panels, cost)
+			what := fmt.Sprint(panels, " panels at ", cost)
+			assert.LessOrEqual(t, shards, panels, what)
+			assert.LessOrEqual(t, panels/shards, mostShardPanels, what)
+			if panels > 1 && cost == 1<<32 {
+				assert.Greater(t, shards, 1, what)
+			}
+		}
+	}
+}
