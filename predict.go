@@ -9,7 +9,7 @@ import (
 // predictor is a [network.Predictor] of either precision, for rows of T.
 type predictor[T Float] interface {
 	Predict(rows [][]T) ([][]T, error)
-	PredictInto(dst, x network.Matrix[T]) error
+	PredictInto(dst []T, x network.Matrix[T]) error
 	PredictRow(dst, row []T) error
 }
 
@@ -37,7 +37,7 @@ func (m *Model[T]) Predict(rows [][]T) ([][]T, error) { return m.predictor.Predi
 
 // PredictFlat is [Model.Predict] for rows that lie back to back, in x and in dst.
 func (m *Model[T]) PredictFlat(dst, x []T) error {
-	return m.predictor.PredictInto(network.Flat(dst, m.Outputs()), network.Flat(x, m.Inputs()))
+	return m.predictor.PredictInto(dst, network.Flat(x, m.Inputs()))
 }
 
 // PredictRow is [Model.Predict] for one row. It allocates nothing, and gives the

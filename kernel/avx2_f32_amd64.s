@@ -1039,49 +1039,60 @@ quad:
 	VZEROUPPER
 	RET
 
-// func standardiseAVX2F32(x, offset, factor, shift, faults *float32, rows, width int)
+// func standardiseAVX2F32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
 //
-// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
-TEXT ·standardiseAVX2F32(SB), NOSPLIT, $0-56
+// dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.
+TEXT ·standardiseAVX2F32(SB), NOSPLIT, $0-72
 	VXORPS X0, X0, X0
-	MOVQ x+0(FP), AX
-	MOVQ offset+8(FP), BX
-	MOVQ factor+16(FP), CX
-	MOVQ shift+24(FP), DX
-	MOVQ width+48(FP), SI
-	CMPQ SI, $64
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), BX
+	MOVQ offset+16(FP), CX
+	MOVQ factor+24(FP), DX
+	MOVQ shift+32(FP), SI
+	MOVQ width+56(FP), DI
+	CMPQ DI, $64
 	JLT groupDone
 
 group:
 	VXORPS X3, X3, X3
 	VMOVAPS Y3, Y1
 	VMOVAPS Y3, Y2
-	MOVQ AX, DI
-	MOVQ rows+40(FP), R8
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y5, Y3
+	VMOVAPS Y6, Y4
+	VMOVUPS (DX), Y7
+	VMOVUPS 32(DX), Y8
+	VMOVAPS Y7, Y5
+	VMOVAPS Y8, Y6
+	VMOVUPS (SI), Y9
+	VMOVUPS 32(SI), Y10
+	VMOVAPS Y9, Y7
+	VMOVAPS Y10, Y8
+	MOVQ AX, R8
+	MOVQ BX, R9
+	MOVQ rows+48(FP), R10
 
 row:
-	VMOVUPS (DX), Y3
-	VMOVUPS 32(DX), Y4
-	VMOVUPS (DI), Y5
-	VMOVUPS 32(DI), Y6
-	VMOVUPS (BX), Y7
-	VMOVUPS 32(BX), Y8
-	VSUBPS Y7, Y5, Y5
-	VSUBPS Y8, Y6, Y6
-	VMOVUPS (CX), Y7
-	VMOVUPS 32(CX), Y8
-	VFMADD231PS Y7, Y5, Y3
-	VFMADD231PS Y8, Y6, Y4
-	VMOVUPS Y3, (DI)
-	VMOVUPS Y4, 32(DI)
-	VSUBPS Y3, Y3, Y3
-	VSUBPS Y4, Y4, Y4
-	VADDPS Y3, Y1, Y3
-	VADDPS Y4, Y2, Y4
-	VMOVAPS Y3, Y1
-	VMOVAPS Y4, Y2
-	ADDQ width+48(FP), DI
-	ADDQ $-1, R8
+	VMOVUPS (R9), Y9
+	VMOVUPS 32(R9), Y10
+	VSUBPS Y3, Y9, Y9
+	VSUBPS Y4, Y10, Y10
+	VMULPS Y5, Y9, Y9
+	VMULPS Y6, Y10, Y10
+	VADDPS Y7, Y9, Y9
+	VADDPS Y8, Y10, Y10
+	VMOVUPS Y9, (R8)
+	VMOVUPS Y10, 32(R8)
+	VSUBPS Y9, Y9, Y9
+	VSUBPS Y10, Y10, Y10
+	VADDPS Y9, Y1, Y9
+	VADDPS Y10, Y2, Y10
+	VMOVAPS Y9, Y1
+	VMOVAPS Y10, Y2
+	ADDQ width+56(FP), R8
+	ADDQ stride+64(FP), R9
+	ADDQ $-1, R10
 	JNE row
 	VORPS Y1, Y0, Y0
 	VORPS Y2, Y0, Y0
@@ -1089,14 +1100,15 @@ row:
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	ADDQ $64, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
 	JGE group
 
 groupDone:
-	MOVQ faults+32(FP), DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y0, 32(DI)
+	MOVQ faults+40(FP), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y0, 32(R8)
 	VZEROUPPER
 	RET
 

@@ -1029,49 +1029,60 @@ quad:
 	VZEROUPPER
 	RET
 
-// func standardiseAVX2F64(x, offset, factor, shift, faults *float64, rows, width int)
+// func standardiseAVX2F64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
 //
-// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
-TEXT ·standardiseAVX2F64(SB), NOSPLIT, $0-56
+// dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.
+TEXT ·standardiseAVX2F64(SB), NOSPLIT, $0-72
 	VXORPS X0, X0, X0
-	MOVQ x+0(FP), AX
-	MOVQ offset+8(FP), BX
-	MOVQ factor+16(FP), CX
-	MOVQ shift+24(FP), DX
-	MOVQ width+48(FP), SI
-	CMPQ SI, $64
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), BX
+	MOVQ offset+16(FP), CX
+	MOVQ factor+24(FP), DX
+	MOVQ shift+32(FP), SI
+	MOVQ width+56(FP), DI
+	CMPQ DI, $64
 	JLT groupDone
 
 group:
 	VXORPS X3, X3, X3
 	VMOVAPS Y3, Y1
 	VMOVAPS Y3, Y2
-	MOVQ AX, DI
-	MOVQ rows+40(FP), R8
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y5, Y3
+	VMOVAPS Y6, Y4
+	VMOVUPS (DX), Y7
+	VMOVUPS 32(DX), Y8
+	VMOVAPS Y7, Y5
+	VMOVAPS Y8, Y6
+	VMOVUPS (SI), Y9
+	VMOVUPS 32(SI), Y10
+	VMOVAPS Y9, Y7
+	VMOVAPS Y10, Y8
+	MOVQ AX, R8
+	MOVQ BX, R9
+	MOVQ rows+48(FP), R10
 
 row:
-	VMOVUPS (DX), Y3
-	VMOVUPS 32(DX), Y4
-	VMOVUPS (DI), Y5
-	VMOVUPS 32(DI), Y6
-	VMOVUPS (BX), Y7
-	VMOVUPS 32(BX), Y8
-	VSUBPD Y7, Y5, Y5
-	VSUBPD Y8, Y6, Y6
-	VMOVUPS (CX), Y7
-	VMOVUPS 32(CX), Y8
-	VFMADD231PD Y7, Y5, Y3
-	VFMADD231PD Y8, Y6, Y4
-	VMOVUPS Y3, (DI)
-	VMOVUPS Y4, 32(DI)
-	VSUBPD Y3, Y3, Y3
-	VSUBPD Y4, Y4, Y4
-	VADDPD Y3, Y1, Y3
-	VADDPD Y4, Y2, Y4
-	VMOVAPS Y3, Y1
-	VMOVAPS Y4, Y2
-	ADDQ width+48(FP), DI
-	ADDQ $-1, R8
+	VMOVUPS (R9), Y9
+	VMOVUPS 32(R9), Y10
+	VSUBPD Y3, Y9, Y9
+	VSUBPD Y4, Y10, Y10
+	VMULPD Y5, Y9, Y9
+	VMULPD Y6, Y10, Y10
+	VADDPD Y7, Y9, Y9
+	VADDPD Y8, Y10, Y10
+	VMOVUPS Y9, (R8)
+	VMOVUPS Y10, 32(R8)
+	VSUBPD Y9, Y9, Y9
+	VSUBPD Y10, Y10, Y10
+	VADDPD Y9, Y1, Y9
+	VADDPD Y10, Y2, Y10
+	VMOVAPS Y9, Y1
+	VMOVAPS Y10, Y2
+	ADDQ width+56(FP), R8
+	ADDQ stride+64(FP), R9
+	ADDQ $-1, R10
 	JNE row
 	VORPD Y1, Y0, Y0
 	VORPD Y2, Y0, Y0
@@ -1079,14 +1090,15 @@ row:
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	ADDQ $64, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
 	JGE group
 
 groupDone:
-	MOVQ faults+32(FP), DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y0, 32(DI)
+	MOVQ faults+40(FP), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y0, 32(R8)
 	VZEROUPPER
 	RET
 

@@ -1,10 +1,6 @@
 package kernel
 
-import (
-	"unsafe"
-
-	"github.com/rprop/rprop/internal/race"
-)
+import "unsafe"
 
 // Product describes the matrix product
 //
@@ -138,23 +134,4 @@ func (s *Set[T]) Pair(dst, low, high Ref[T], rows, lines, dstStride, srcStride i
 		pair(dst.pointer(), low.pointer(), high.pointer(), rows, width*size, dstStride*size, srcStride*size)
 	},
 		[]operand[T]{dst.matrix(rows, dstStride, width)}, low.matrix(rows, srcStride, width), high.matrix(rows, srcStride, width))
-}
-
-// Affine is the map (x−Offset)·Factor + Shift for each column of a row. All three
-// have one length, which is a whole number of lines.
-type Affine[T Float] struct{ Offset, Factor, Shift []T }
-
-// Standardise applies the map to rows of x that lie back to back, and reports
-// whether all results are finite. It overwrites scratch, which is one line long.
-func (s *Set[T]) Standardise(x []T, rows int, by *Affine[T], scratch []T) bool {
-	width := len(by.Offset) &^ (Lanes[T]() - 1)
-	x, scratch = x[:rows*width:len(x)], scratch[:Lanes[T]():len(scratch)]
-	_, _ = by.Factor[width-1], by.Shift[width-1]
-	if s.asm == nil {
-		return standardiseGeneric(x, width, by)
-	}
-	race.Write(x)
-	faults := (*[lineBytes / 8]uint64)(unsafe.Pointer(&scratch[0]))
-	s.asm.standardise(&x[0], &by.Offset[0], &by.Factor[0], &by.Shift[0], &scratch[0], rows, width*sizeOf[T]())
-	return faults[0]|faults[1]|faults[2]|faults[3]|faults[4]|faults[5]|faults[6]|faults[7] == 0
 }

@@ -86,14 +86,3 @@ func transposeGeneric[T Float](dst, src []T, rows, columns, dstStride, srcStride
 		}
 	}
 }
-
-func standardiseGeneric[T Float](x []T, width int, by *Affine[T]) bool {
-	finite := true
-	for ; len(x) > 0; x = x[width:] {
-		for j, v := range x[:width] {
-			v = (v-by.Offset[j])*by.Factor[j] + by.Shift[j]
-			x[j], finite = v, finite && v-v == 0
-		}
-	}
-	return finite
-}

@@ -21,7 +21,10 @@ func testMultiply[T Float](t *testing.T, s *Set[T]) {
 			p := Product[T]{M: m, K: k, Lines: lines, CStride: width + 3, AStride: width + 1, BStrideM: 1, BStrideK: m + 2, Accumulate: accumulate}
 			c := f.output(span(m, p.CStride, width))
 			if accumulate {
-				c, p.BStrideM, p.BStrideK = f.values(len(c)), k+1, 1
+				c = f.values(len(c))
+			}
+			if k%2 == 0 {
+				p.BStrideM, p.BStrideK = k+1, 1
 			}
 			a, b, before := f.input(span(k, p.AStride, width)), f.input(span(m, p.BStrideM, span(k, p.BStrideK, 1))), slices.Clone(c)
 			p.C, p.A, p.B, p.Ahead, p.AheadLines = Fixed(c), Fixed(a), Fixed(b), Fixed(a).Plus(len(a)), 100
@@ -40,6 +43,7 @@ func testMultiply[T Float](t *testing.T, s *Set[T]) {
 	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 17} {
 		for lines := 1; lines <= PanelLines+1; lines++ {
 			check(m, 1+(m+lines)%8, lines, false)
+			check(m, 2+(m+lines)%8, lines, false)
 			check(m, 1+m*lines%8, lines, true)
 		}
 	}
@@ -96,19 +100,17 @@ func testStandardise[T Float](t *testing.T, s *Set[T]) {
 		fenced(t, fmt.Sprint(lines), func(f *fence[T]) {
 			const rows = 3
 			width := lines * Lanes[T]()
-			x, by, scratch := f.values(rows*width), Affine[T]{f.input(width), f.input(width), f.input(width)}, f.output(Lanes[T]())
-			for i := range x {
-				x[i]++ // above the offsets, so that nothing cancels
-			}
-			before := slices.Clone(x)
-			require.True(f.t, s.Standardise(x, rows, &by, scratch))
-			f.matches(x, before, width, width, 3*epsilon[T](), func(r, c int) float64 {
-				return float64(before[r*width+c]-by.Offset[c])*float64(by.Factor[c]) + float64(by.Shift[c])
+			stride := width - lines + 1 // rows may overlap
+			dst, x, scratch := f.output(rows*width), f.values(span(rows, stride, width)), f.output(Lanes[T]())
+			by := Affine[T]{f.input(width), f.input(width), f.input(width)}
+			require.True(f.t, s.Standardise(dst, x, rows, stride, &by, scratch))
+			f.matches(dst, nil, width, width, 0, func(r, c int) float64 {
+				return float64(T((x[r*stride+c]-by.Offset[c])*by.Factor[c]) + by.Shift[c])
 			})
-			for i := range x {
-				copy(x, before)
+			for i, v := range x {
 				x[i] = T([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3])
-				require.False(f.t, s.Standardise(x, rows, &by, scratch), "a fault at %d", i)
+				require.False(f.t, s.Standardise(dst, x, rows, stride, &by, scratch), "a fault at %d", i)
+				x[i] = v
 			}
 		})
 	}

@@ -1993,17 +1993,18 @@ quad:
 	CBNZ R2, line
 	RET
 
-// func standardiseNEONF64(x, offset, factor, shift, faults *float64, rows, width int)
+// func standardiseNEONF64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
 //
-// x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.
-TEXT ·standardiseNEONF64(SB), NOSPLIT, $0-56
+// dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.
+TEXT ·standardiseNEONF64(SB), NOSPLIT, $0-72
 	VMOVI $0, V0.B16
-	MOVD x+0(FP), R0
-	MOVD offset+8(FP), R1
-	MOVD factor+16(FP), R2
-	MOVD shift+24(FP), R3
-	MOVD width+48(FP), R4
-	CMP $64, R4
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD offset+16(FP), R2
+	MOVD factor+24(FP), R3
+	MOVD shift+32(FP), R4
+	MOVD width+56(FP), R5
+	CMP $64, R5
 	BLT groupDone
 
 group:
@@ -2012,54 +2013,73 @@ group:
 	VMOV V5.B16, V2.B16
 	VMOV V5.B16, V3.B16
 	VMOV V5.B16, V4.B16
-	MOVD R0, R5
-	MOVD rows+40(FP), R6
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	FMOVQ 32(R2), F11
+	FMOVQ 48(R2), F12
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V6.B16
+	VMOV V11.B16, V7.B16
+	VMOV V12.B16, V8.B16
+	FMOVQ (R3), F13
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F15
+	FMOVQ 48(R3), F16
+	VMOV V13.B16, V9.B16
+	VMOV V14.B16, V10.B16
+	VMOV V15.B16, V11.B16
+	VMOV V16.B16, V12.B16
+	FMOVQ (R4), F17
+	FMOVQ 16(R4), F18
+	FMOVQ 32(R4), F19
+	FMOVQ 48(R4), F20
+	VMOV V17.B16, V13.B16
+	VMOV V18.B16, V14.B16
+	VMOV V19.B16, V15.B16
+	VMOV V20.B16, V16.B16
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD rows+48(FP), R8
 
 row:
-	FMOVQ (R3), F5
-	FMOVQ 16(R3), F6
-	FMOVQ 32(R3), F7
-	FMOVQ 48(R3), F8
-	FMOVQ (R5), F9
-	FMOVQ 16(R5), F10
-	FMOVQ 32(R5), F11
-	FMOVQ 48(R5), F12
-	FMOVQ (R1), F13
-	FMOVQ 16(R1), F14
-	FMOVQ 32(R1), F15
-	FMOVQ 48(R1), F16
-	WORD $0x4eedd529 // fsub v9.2d, v9.2d, v13.2d
-	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
-	WORD $0x4eefd56b // fsub v11.2d, v11.2d, v15.2d
-	WORD $0x4ef0d58c // fsub v12.2d, v12.2d, v16.2d
-	FMOVQ (R2), F13
-	FMOVQ 16(R2), F14
-	FMOVQ 32(R2), F15
-	FMOVQ 48(R2), F16
-	VFMLA V13.D2, V9.D2, V5.D2
-	VFMLA V14.D2, V10.D2, V6.D2
-	VFMLA V15.D2, V11.D2, V7.D2
-	VFMLA V16.D2, V12.D2, V8.D2
-	FMOVQ F5, (R5)
-	FMOVQ F6, 16(R5)
-	FMOVQ F7, 32(R5)
-	FMOVQ F8, 48(R5)
-	WORD $0x4ee5d4a5 // fsub v5.2d, v5.2d, v5.2d
-	WORD $0x4ee6d4c6 // fsub v6.2d, v6.2d, v6.2d
-	WORD $0x4ee7d4e7 // fsub v7.2d, v7.2d, v7.2d
-	WORD $0x4ee8d508 // fsub v8.2d, v8.2d, v8.2d
-	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
-	WORD $0x4e66d446 // fadd v6.2d, v2.2d, v6.2d
-	WORD $0x4e67d467 // fadd v7.2d, v3.2d, v7.2d
-	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
-	VMOV V5.B16, V1.B16
-	VMOV V6.B16, V2.B16
-	VMOV V7.B16, V3.B16
-	VMOV V8.B16, V4.B16
-	MOVD width+48(FP), R19
-	ADD R19, R5
-	SUB $1, R6
-	CBNZ R6, row
+	FMOVQ (R7), F17
+	FMOVQ 16(R7), F18
+	FMOVQ 32(R7), F19
+	FMOVQ 48(R7), F20
+	WORD $0x4ee5d631 // fsub v17.2d, v17.2d, v5.2d
+	WORD $0x4ee6d652 // fsub v18.2d, v18.2d, v6.2d
+	WORD $0x4ee7d673 // fsub v19.2d, v19.2d, v7.2d
+	WORD $0x4ee8d694 // fsub v20.2d, v20.2d, v8.2d
+	WORD $0x6e69de31 // fmul v17.2d, v17.2d, v9.2d
+	WORD $0x6e6ade52 // fmul v18.2d, v18.2d, v10.2d
+	WORD $0x6e6bde73 // fmul v19.2d, v19.2d, v11.2d
+	WORD $0x6e6cde94 // fmul v20.2d, v20.2d, v12.2d
+	WORD $0x4e6dd631 // fadd v17.2d, v17.2d, v13.2d
+	WORD $0x4e6ed652 // fadd v18.2d, v18.2d, v14.2d
+	WORD $0x4e6fd673 // fadd v19.2d, v19.2d, v15.2d
+	WORD $0x4e70d694 // fadd v20.2d, v20.2d, v16.2d
+	FMOVQ F17, (R6)
+	FMOVQ F18, 16(R6)
+	FMOVQ F19, 32(R6)
+	FMOVQ F20, 48(R6)
+	WORD $0x4ef1d631 // fsub v17.2d, v17.2d, v17.2d
+	WORD $0x4ef2d652 // fsub v18.2d, v18.2d, v18.2d
+	WORD $0x4ef3d673 // fsub v19.2d, v19.2d, v19.2d
+	WORD $0x4ef4d694 // fsub v20.2d, v20.2d, v20.2d
+	WORD $0x4e71d431 // fadd v17.2d, v1.2d, v17.2d
+	WORD $0x4e72d452 // fadd v18.2d, v2.2d, v18.2d
+	WORD $0x4e73d473 // fadd v19.2d, v3.2d, v19.2d
+	WORD $0x4e74d494 // fadd v20.2d, v4.2d, v20.2d
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V2.B16
+	VMOV V19.B16, V3.B16
+	VMOV V20.B16, V4.B16
+	MOVD width+56(FP), R19
+	ADD R19, R6
+	MOVD stride+64(FP), R19
+	ADD R19, R7
+	SUB $1, R8
+	CBNZ R8, row
 	VORR V1.B16, V0.B16, V0.B16
 	VORR V2.B16, V0.B16, V0.B16
 	VORR V3.B16, V0.B16, V0.B16
@@ -2068,16 +2088,17 @@ row:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-	SUB $64, R4
-	CMP $64, R4
+	ADD $64, R4
+	SUB $64, R5
+	CMP $64, R5
 	BGE group
 
 groupDone:
-	MOVD faults+32(FP), R5
-	FMOVQ F0, (R5)
-	FMOVQ F0, 16(R5)
-	FMOVQ F0, 32(R5)
-	FMOVQ F0, 48(R5)
+	MOVD faults+40(FP), R6
+	FMOVQ F0, (R6)
+	FMOVQ F0, 16(R6)
+	FMOVQ F0, 32(R6)
+	FMOVQ F0, 48(R6)
 	RET
 
 // func softmaxNEONF64(dst, src *float64, rows, width int)

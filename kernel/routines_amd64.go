@@ -48,7 +48,7 @@ func dotsAVX512F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX512F32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX512F32(x, offset, factor, shift, faults *float32, rows, width int)
+func standardiseAVX512F32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
 
 //go:noescape
 func softmaxAVX512F32(dst, src *float32, rows, width int)
@@ -167,7 +167,7 @@ func dotsAVX512F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX512F64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX512F64(x, offset, factor, shift, faults *float64, rows, width int)
+func standardiseAVX512F64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
 
 //go:noescape
 func softmaxAVX512F64(dst, src *float64, rows, width int)
@@ -280,7 +280,7 @@ func dotsAVX2F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX2F32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX2F32(x, offset, factor, shift, faults *float32, rows, width int)
+func standardiseAVX2F32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
 
 //go:noescape
 func softmaxAVX2F32(dst, src *float32, rows, width int)
@@ -393,7 +393,7 @@ func dotsAVX2F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX2F64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX2F64(x, offset, factor, shift, faults *float64, rows, width int)
+func standardiseAVX2F64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
 
 //go:noescape
 func softmaxAVX2F64(dst, src *float64, rows, width int)

@@ -46,7 +46,7 @@ func dotsNEONF32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeNEONF32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseNEONF32(x, offset, factor, shift, faults *float32, rows, width int)
+func standardiseNEONF32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
 
 //go:noescape
 func softmaxNEONF32(dst, src *float32, rows, width int)
@@ -159,7 +159,7 @@ func dotsNEONF64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeNEONF64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseNEONF64(x, offset, factor, shift, faults *float64, rows, width int)
+func standardiseNEONF64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
 
 //go:noescape
 func softmaxNEONF64(dst, src *float64, rows, width int)

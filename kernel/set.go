@@ -8,7 +8,7 @@ type routines[T Float] struct {
 	product, pairedProduct  func(c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 	dots                    func(grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
-	standardise             func(x, offset, factor, shift, faults *T, rows, width int)
+	standardise             func(dst, x, offset, factor, shift, faults *T, rows, width, stride int)
 	pair                    func(dst, low, high *T, rows, width, dstStride, srcStride int)
 	activate, backpropagate [activationCount]func(dst, src *T, rows, width int)
 	loss                    [lossCount]func(delta, out, target, weight, sums *T, rows, width int, limit T)

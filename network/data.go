@@ -2,6 +2,7 @@ package network
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -40,6 +41,8 @@ type PackOptions struct {
 	Input, Output Scaling
 	// Workers limits the goroutines that pack. Zero means one for each core.
 	Workers int
+	// Stop, once closed, soon ends packing with [context.Canceled].
+	Stop <-chan struct{}
 }
 
 // Pack copies inputs x and targets y into a Data of precision T. A value that is
@@ -63,13 +66,16 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 	pool := parallel.NewPool(cmp.Or(opts.Workers, kernel.Cores()))
 	defer pool.Close()
 	p := &packer[T, S]{
-		data: d, x: x, y: y, weights: opts.Weights, order: order, set: set,
-		scaler: newScaler[T, S](d.features()), stagers: make([]*stager[T], pool.Workers()),
+		data: d, x: x, y: y, weights: opts.Weights, order: order, set: set, stop: opts.Stop,
+		scaler: newScaler[T, S](d.features(), d.inputs, opts.Input), stagers: make([]*stager[T], pool.Workers()),
 		taskRows: roundUp(1+packTaskValues/d.features(), kernel.PanelRows[T]()),
 	}
-	p.scaler.scale(0, opts.Input)
-	p.scaler.scale(d.inputs+1, opts.Output)
+	p.scaler.scale(d.inputs+1, d.outputs, opts.Output)
+	p.scaler.scale(d.features()-1, 1, Scaling{})
 	pool.Run((d.rows+p.taskRows-1)/p.taskRows, p)
+	if stopped(opts.Stop) {
+		return nil, context.Canceled
+	}
 	if p.faulty.Load() {
 		return nil, p.firstFault()
 	}
@@ -176,6 +182,7 @@ type packer[T, S Float] struct {
 	scaler   *scaler[T, S]
 	stagers  []*stager[T] // for each worker
 	taskRows int
+	stop     <-chan struct{}
 	faulty   atomic.Bool
 }
 
@@ -186,13 +193,13 @@ func (p *packer[T, S]) Do(worker, task int) {
 	}
 	stager := p.stagers[worker]
 	end := task*p.taskRows + min(p.taskRows, d.rows-task*p.taskRows)
-	for first := task * p.taskRows; first < end && !p.faulty.Load(); first += lanes {
+	for first := task * p.taskRows; first < end && !p.faulty.Load() && !stopped(p.stop); first += lanes {
 		rows := p.order[first:min(first+lanes, end)]
 		for i, r := range rows {
 			row := stager.rows[i*width:][:width]
 			p.scaler.stage(row, 0, p.x.Row(int(r)))
 			p.scaler.stage(row, d.inputs+1, p.y.Row(int(r)))
-			row[d.inputs], row[d.features()-1] = 1, 1
+			row[d.features()-1] = 1
 			if p.weights != nil {
 				row[d.features()-1] = T(p.weights[r])
 			}
@@ -208,8 +215,8 @@ func (p *packer[T, S]) firstFault() error {
 	for _, r := range p.order {
 		r := int(r)
 		if err := cmp.Or(
-			p.scaler.fault(p.set, "input", r, 0, p.x.Row(r)),
-			p.scaler.fault(p.set, "target", r, p.data.inputs+1, p.y.Row(r)),
+			p.scaler.fault("input", r, 0, p.x.Row(r)),
+			p.scaler.fault("target", r, p.data.inputs+1, p.y.Row(r)),
 		); err != nil {
 			return err
 		}

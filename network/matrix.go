@@ -53,6 +53,14 @@ func (m *Matrix[T]) Row(r int) []T {
 	}
 }
 
+// flatFrom returns the values from a row on, or nil unless the matrix is flat.
+func (m *Matrix[T]) flatFrom(r int) []T {
+	if m.rows != nil || m.labels != nil {
+		return nil
+	}
+	return m.values[r*m.columns:]
+}
+
 // Check returns an error that wraps [ErrShape], and calls the matrix by name,
 // unless every row has the given number of columns.
 func (m *Matrix[T]) Check(name string, columns int) error {

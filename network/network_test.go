@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rprop/rprop/internal/guard"
 	"github.com/rprop/rprop/kernel"
 )
 
@@ -113,6 +114,9 @@ func testRowEqualsBatch[T, S Float](t *testing.T, path kernel.Path) {
 		rows := randomRows[S](83, inputs)
 		batch, err := p.Predict(rows)
 		require.NoError(t, err)
+		flat := make([]S, 3*len(rows))
+		require.NoError(t, p.PredictInto(flat, Flat(guard.Copy(t, guard.End, slices.Concat(rows...)), inputs)))
+		require.Equal(t, slices.Concat(batch...), flat)
 		for r, row := range rows {
 			alone := make([]S, 3)
 			require.NoError(t, p.PredictRow(alone, row))
@@ -130,9 +134,9 @@ func TestPredictorScalesAndAverages(t *testing.T) {
 	})
 	require.NoError(t, err)
 	// Enough rows for several goroutines.
-	out, err := p.Predict(slices.Repeat([][]float64{{1e9 + 1}, {1e9 - 1}}, 3*p.taskRows))
+	out, err := p.Predict(slices.Repeat([][]float64{{1e9 + 1}, {1e9 - 1}}, leastPredictTasks*p.taskRows))
 	require.NoError(t, err)
-	assert.Equal(t, slices.Repeat([][]float64{{-1e12 + 9}, {-1e12 - 7}}, 3*p.taskRows), out)
+	assert.Equal(t, slices.Repeat([][]float64{{-1e12 + 9}, {-1e12 - 7}}, leastPredictTasks*p.taskRows), out)
 }
 
 func TestBadRowsAreNamed(t *testing.T) {

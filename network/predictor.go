@@ -20,7 +20,8 @@ type Predictor[T, S Float] struct {
 	set             *kernel.Set[T]
 	scaler          *scaler[T, S]
 	// The result is the sum of the networks' outputs, times factor, plus offset.
-	offset, factor []float64
+	offset, factor []S
+	rowCost        int64 // in products
 	taskRows       int
 	panelSpaces    sync.Pool
 	rowSpaces      sync.Pool
@@ -39,35 +40,35 @@ func NewPredictor[T, S Float](nets []*Network[T], opts PredictorOptions) (*Predi
 		return nil, fmt.Errorf("%w: a network is missing", ErrShape)
 	}
 	p := &Predictor[T, S]{nets: slices.Clone(nets), inputs: nets[0].Inputs(), outputs: nets[0].Outputs()}
-	weights := 0
+	p.rowCost = rowOverhead
 	for i, net := range nets {
 		if net.Inputs() != p.inputs || net.Outputs() != p.outputs {
 			return nil, fmt.Errorf("%w: network %d has %d inputs and %d outputs, but the first has %d and %d",
 				ErrShape, i, net.Inputs(), net.Outputs(), p.inputs, p.outputs)
 		}
-		weights += min(net.NumWeights(), predictTaskProducts)
+		p.rowCost += int64(net.NumWeights())
 	}
 	var err error
 	p.set, err = kernel.New[T](opts.Path)
 	if err = cmp.Or(err, opts.Input.Check("input", p.inputs), opts.Output.Check("output", p.outputs)); err != nil {
 		return nil, err
 	}
-	p.scaler = newScaler[T, S](p.inputs + 1)
-	p.scaler.scale(0, opts.Input)
+	p.scaler = newScaler[T, S](p.inputs+1, p.inputs, opts.Input)
 	for o := range p.outputs {
 		offset, scale := opts.Output.column(o)
-		p.offset, p.factor = append(p.offset, offset), append(p.factor, scale/float64(len(nets)))
+		p.offset, p.factor = append(p.offset, S(offset)), append(p.factor, S(scale/float64(len(nets))))
 	}
-	p.taskRows = roundUp(1+predictTaskProducts/(weights+rowOverhead), kernel.PanelRows[T]())
+	p.taskRows = roundUp(1+int(predictTaskProducts/p.rowCost), kernel.PanelRows[T]())
 	p.panelSpaces.New = func() any { return p.newPanelSpace() }
 	p.rowSpaces.New = func() any { return p.newRowSpace() }
 	return p, nil
 }
 
 const (
-	// predictTaskProducts makes a task long enough to repay starting a goroutine.
-	predictTaskProducts = 1 << 23
-	rowOverhead         = 1 << 10 // of copying a row in and out, in products
+	// A task takes about 4 µs, and leastPredictTasks of them repay starting a goroutine.
+	leastPredictTasks   = 32
+	predictTaskProducts = 1 << 19
+	rowOverhead         = 1 << 9 // of copying a row in and out, in products
 )
 
 // Predict returns the outputs for each row. An input that is not finite, or so
@@ -86,37 +87,37 @@ func (n *Network[T]) Predict(rows [][]T) ([][]T, error) {
 
 // Predict is [Predictor.PredictInto] for rows that it allocates.
 func (p *Predictor[T, S]) Predict(rows [][]S) ([][]S, error) {
-	out := NewRows[S](len(rows), p.outputs)
-	if err := p.PredictInto(Rows(out), Rows(rows)); err != nil {
+	out := make([]S, len(rows)*p.outputs)
+	if err := p.PredictInto(out, Rows(rows)); err != nil {
 		return nil, err
 	}
-	return out, nil
+	return split(out, len(rows), p.outputs), nil
 }
 
-// PredictInto sets each row of dst to the outputs for that row of x, using all
+// PredictInto sets dst to the outputs for each row of x, back to back, using all
 // cores for a large batch. After an error, dst holds nothing of use.
-func (p *Predictor[T, S]) PredictInto(dst, x Matrix[S]) error {
-	if err := cmp.Or(x.Check("input", p.inputs), dst.Check("output", p.outputs)); err != nil {
+func (p *Predictor[T, S]) PredictInto(dst []S, x Matrix[S]) error {
+	if err := x.Check("input", p.inputs); err != nil {
 		return err
 	}
-	if dst.Len() != x.Len() {
-		return fmt.Errorf("%w: %d input rows, but room for %d output rows", ErrShape, x.Len(), dst.Len())
+	if int64(len(dst)) != int64(x.Len())*int64(p.outputs) {
+		return fmt.Errorf("%w: room for %d values, not %d rows of %d outputs", ErrShape, len(dst), x.Len(), p.outputs)
 	}
 	const fewRows = 4 // below this, a line of rows is mostly padding
 	if x.Len() >= fewRows && p.predictBatch(dst, x) {
 		return nil
 	}
 	for r := range x.Len() { // this also finds the first faulty row of a batch
-		if err := p.predictRow(dst.Row(r), x.Row(r), r); err != nil {
+		if err := p.predictRow(dst[r*p.outputs:], x.Row(r), r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Predictor[T, S]) predictBatch(dst, x Matrix[S]) (finite bool) {
-	if x.Len() < 2*p.taskRows {
-		return p.predictRange(&dst, &x, 0, x.Len())
+func (p *Predictor[T, S]) predictBatch(dst []S, x Matrix[S]) (finite bool) {
+	if x.Len() <= p.taskRows || int64(x.Len())*p.rowCost < leastPredictTasks*predictTaskProducts {
+		return p.predictRange(dst, &x, 0, x.Len())
 	}
 	pool := parallel.NewPool(kernel.Cores())
 	defer pool.Close()
@@ -127,13 +128,14 @@ func (p *Predictor[T, S]) predictBatch(dst, x Matrix[S]) (finite bool) {
 
 type predictJob[T, S Float] struct {
 	*Predictor[T, S]
-	dst, x Matrix[S]
+	dst    []S
+	x      Matrix[S]
 	faulty atomic.Bool
 }
 
 func (j *predictJob[T, S]) Do(_, task int) {
 	first := task * j.taskRows
-	if !j.faulty.Load() && !j.predictRange(&j.dst, &j.x, first, min(first+j.taskRows, j.x.Len())) {
+	if !j.faulty.Load() && !j.predictRange(j.dst, &j.x, first, min(first+j.taskRows, j.x.Len())) {
 		j.faulty.Store(true)
 	}
 }
@@ -153,11 +155,16 @@ func (p *Predictor[T, S]) addOutputs(member int, total, outputs []T) []T {
 	return total
 }
 
-func (p *Predictor[T, S]) unscale(dst []S, total []T, stride int) (finite bool) {
-	for o := range dst {
-		dst[o] = S(float64(float64(total[o*stride])*p.factor[o]) + p.offset[o])
-		if notFinite(dst[o]) {
-			return false
+// unscale turns the totals of some rows, with their outputs a stride apart, into results.
+func (p *Predictor[T, S]) unscale(dst []S, total []T, rows, stride int) (finite bool) {
+	outputs := len(p.factor)
+	for o, factor := range p.factor {
+		offset := p.offset[o]
+		for r, sum := range total[o*stride:][:rows] {
+			v := S(S(sum)*factor) + offset
+			if dst[r*outputs+o] = v; v-v != 0 {
+				return false
+			}
 		}
 	}
 	return true

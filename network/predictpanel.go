@@ -6,6 +6,7 @@ import "github.com/rprop/rprop/kernel"
 type panelSpace[T Float] struct {
 	stager         *stager[T]
 	inputs         []T
+	ahead          *kernel.Buffer[T]                    // where the next panel's rows are likely to be
 	outputs, total []T                                  // of one network, and of all
 	hidden         map[hiddenKey]kernel.Ref[T]          // shared by layers that are never needed together
 	ops            [kernel.PanelLines + 1][][]kernel.Op // by lines and network; made on first use
@@ -20,7 +21,7 @@ func (p *Predictor[T, S]) newPanelSpace() *panelSpace[T] {
 	rows, features := kernel.PanelRows[T](), roundUp(p.inputs+1, kernel.QuadLanes[T]())
 	s := &panelSpace[T]{
 		inputs: kernel.Alloc[T](features * rows), outputs: kernel.Alloc[T](p.outputs * rows), total: kernel.Alloc[T](p.outputs * rows),
-		hidden: map[hiddenKey]kernel.Ref[T]{},
+		hidden: map[hiddenKey]kernel.Ref[T]{}, ahead: kernel.NewBuffer[T](nil),
 	}
 	s.stager = newStager(p.set, &p.scaler.affine, features, s.inputs)
 	return s
@@ -37,7 +38,11 @@ func (p *Predictor[T, S]) compilePanel(net *Network[T], s *panelSpace[T], lines 
 			}
 			out = s.hidden[key]
 		}
-		ops = append(ops, p.set.Multiply(weighing(l, net.params, out, in, lines)))
+		product := weighing(l, net.params, out, in, lines)
+		if i == 0 && net == p.nets[0] && !p.scaler.exact {
+			product.Ahead, product.AheadLines = s.ahead.At(0), p.inputs*kernel.PanelLines
+		}
+		ops = append(ops, p.set.Multiply(product))
 		if l.Activation != Linear {
 			ops = append(ops, p.set.Activate(l.Activation, out, out, l.Units, lines))
 		}
@@ -46,14 +51,18 @@ func (p *Predictor[T, S]) compilePanel(net *Network[T], s *panelSpace[T], lines 
 	return ops
 }
 
-func (p *Predictor[T, S]) predictRange(dst, x *Matrix[S], first, end int) (finite bool) {
+func (p *Predictor[T, S]) predictRange(dst []S, x *Matrix[S], first, end int) (finite bool) {
 	s := p.panelSpaces.Get().(*panelSpace[T])
 	defer p.panelSpaces.Put(s)
+	defer s.ahead.MoveTo(s.inputs) // lets go of the caller's rows
 	panelRows := kernel.PanelRows[T]()
 	for ; first < end; first += panelRows {
 		rows := min(panelRows, end-first)
 		if !p.stagePanel(s, x, first, rows) {
 			return false
+		}
+		if next := first + panelRows; next < x.Len() && !p.scaler.exact {
+			s.ahead.MoveTo(p.scaler.same(x.Row(next)))
 		}
 		lines := kernel.Lines[T](rows)
 		var total []T
@@ -64,10 +73,8 @@ func (p *Predictor[T, S]) predictRange(dst, x *Matrix[S], first, end int) (finit
 			kernel.Run(s.ops[lines][i])
 			total = p.addOutputs(i, s.total, s.outputs)
 		}
-		for r := range rows {
-			if !p.unscale(dst.Row(first+r), total[r:], panelRows) {
-				return false
-			}
+		if !p.unscale(dst[first*p.outputs:], total, rows, panelRows) {
+			return false
 		}
 	}
 	return true
@@ -77,12 +84,16 @@ func (p *Predictor[T, S]) stagePanel(s *panelSpace[T], x *Matrix[S], first, rows
 	lanes, width := kernel.Lanes[T](), p.scaler.width()
 	for line := 0; line < rows; line += lanes {
 		count := min(lanes, rows-line)
-		for i := range count {
-			row := s.stager.rows[i*width:][:width]
-			p.scaler.stage(row, 0, x.Row(first+line+i))
-			row[p.inputs] = 1
+		// Flat rows need no staging, while there is more of them to read as padding.
+		if flat := x.flatFrom(first + line); !p.scaler.exact && len(flat) >= (count-1)*p.inputs+width {
+			finite = s.stager.flushFrom(s.inputs[line:], p.scaler.same(flat), count, p.inputs)
+		} else {
+			for i := range count {
+				p.scaler.stage(s.stager.rows[i*width:], 0, x.Row(first+line+i))
+			}
+			finite = s.stager.flush(s.inputs[line:], count)
 		}
-		if !s.stager.flush(s.inputs[line:], count) {
+		if !finite {
 			return false
 		}
 	}

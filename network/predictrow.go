@@ -70,10 +70,12 @@ func (p *Predictor[T, S]) softmaxOfRow(units []T) kernel.Op {
 	stride := kernel.PanelRows[T]()
 	panel := kernel.Alloc[T](len(units) * stride)
 	softmax := p.set.Activate(Softmax, kernel.Fixed(panel), kernel.Fixed(panel), len(units), 1)
+	spread := p.set.Multiply(kernel.Product[T]{
+		C: kernel.Fixed(panel), A: kernel.Fixed(newOutputs[T](0)), B: kernel.Fixed(units),
+		M: len(units), K: 1, Lines: 1, CStride: stride, BStrideM: 1, BStrideK: 1,
+	})
 	return func() {
-		for unit, sum := range units {
-			panel[unit*stride] = sum
-		}
+		spread()
 		softmax()
 		for unit := range units {
 			units[unit] = panel[unit*stride]
@@ -90,16 +92,25 @@ func (p *Predictor[T, S]) PredictRow(dst, row []S) error {
 	return p.predictRow(dst, row, 0)
 }
 
+// fewInputs are scaled sooner one by one, as a vector load must wait for the
+// smaller stores that staged them.
+const fewInputs = 48
+
 func (p *Predictor[T, S]) predictRow(dst, row []S, number int) error {
 	s := p.rowSpaces.Get().(*rowSpace[T])
-	p.scaler.stage(s.inputs, 0, row)
-	finite := p.set.Standardise(s.inputs, 1, &p.scaler.affine, s.spare)
+	var finite bool
+	if p.inputs <= fewInputs && !p.scaler.exact {
+		finite = p.scaler.affine.Apply(s.inputs, p.scaler.same(row))
+	} else {
+		p.scaler.stage(s.inputs, 0, row)
+		finite = p.set.Standardise(s.inputs, s.inputs, 1, 0, &p.scaler.affine, s.spare)
+	}
 	kernel.Run(s.ops)
-	finite = finite && p.unscale(dst, s.total, 1)
+	finite = finite && p.unscale(dst, s.total, 1, 1)
 	p.rowSpaces.Put(s)
 	if finite {
 		return nil
 	}
-	return cmp.Or(p.scaler.fault(p.set, "input", number, 0, row),
+	return cmp.Or(p.scaler.fault("input", number, 0, row),
 		fmt.Errorf("%w: input row %d is so large that the network overflows", ErrNotFinite, number))
 }

@@ -48,44 +48,53 @@ type scaler[T, S Float] struct {
 	offset, factor []float64
 }
 
-// newScaler starts with no scaling for rows of the given width, padded to whole lines.
-func newScaler[T, S Float](width int) *scaler[T, S] {
+// newScaler returns a scaler for staged rows of the given width, padded to whole
+// lines. It scales the first columns by input. The next becomes the constant one,
+// and the rest zero, whatever finite values are staged there.
+func newScaler[T, S Float](width, inputs int, input Scaling) *scaler[T, S] {
 	width = roundUp(width, kernel.Lanes[T]())
 	s := &scaler[T, S]{
 		affine: kernel.Affine[T]{Offset: kernel.Alloc[T](width), Factor: kernel.Alloc[T](width), Shift: kernel.Alloc[T](width)},
 		exact:  unsafe.Sizeof(T(0)) != unsafe.Sizeof(S(0)),
 		offset: make([]float64, width), factor: make([]float64, width),
 	}
-	for c := range width {
-		s.affine.Factor[c], s.factor[c] = 1, 1
-	}
+	s.affine.Shift[inputs] = 1
+	s.scale(0, inputs, input)
 	return s
 }
 
 func (s *scaler[T, S]) width() int { return len(s.offset) }
 
-// scale sets the scaling of the columns from first on.
-func (s *scaler[T, S]) scale(first int, by Scaling) {
-	for c, scale := range by.Scale {
-		s.offset[first+c], s.factor[first+c] = by.Offset[c], 1/scale
+// scale sets the scaling of some columns, from first on.
+func (s *scaler[T, S]) scale(first, columns int, by Scaling) {
+	for c := range columns {
+		offset, scale := by.column(c)
+		s.offset[first+c], s.factor[first+c] = offset, 1/scale
 		const roomy = 1e30 // a difference or a product of such values still fits a float32
-		s.exact = s.exact || math.Abs(by.Offset[c]) > roomy || math.Abs(scale) > roomy || math.Abs(scale) < 1/roomy
+		s.exact = s.exact || math.Abs(offset) > roomy || math.Abs(scale) > roomy || math.Abs(scale) < 1/roomy
 	}
 	for c, offset := range s.offset {
-		if s.exact {
+		switch {
+		case s.factor[c] == 0:
+		case s.exact:
 			s.affine.Offset[c], s.affine.Factor[c], s.affine.Shift[c] = 0, 1, 0
-			continue
+		default:
+			s.affine.Offset[c], s.affine.Factor[c] = T(offset), T(s.factor[c])
+			s.affine.Shift[c] = T((float64(T(offset)) - offset) * s.factor[c])
 		}
-		s.affine.Offset[c], s.affine.Factor[c] = T(offset), T(s.factor[c])
-		s.affine.Shift[c] = T((float64(T(offset)) - offset) * s.factor[c])
 	}
+}
+
+// same returns values as they are, for a scaler that is not exact: there S is T.
+func (*scaler[T, S]) same(values []S) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
 }
 
 // stage puts values into a staged row, from column first on.
 func (s *scaler[T, S]) stage(row []T, first int, values []S) {
 	row = row[first:][:len(values)]
 	if !s.exact {
-		copy(row, unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(values))), len(values)))
+		copy(row, s.same(values))
 		return
 	}
 	offset, factor := s.offset[first:][:len(values)], s.factor[first:][:len(values)]
@@ -96,10 +105,10 @@ func (s *scaler[T, S]) stage(row []T, first int, values []S) {
 
 // fault returns the error for the first of a row's values that does not scale to
 // a finite T, or nil.
-func (s *scaler[T, S]) fault(set *kernel.Set[T], name string, r, first int, values []S) error {
-	row := make([]T, s.width()+kernel.Lanes[T]())
+func (s *scaler[T, S]) fault(name string, r, first int, values []S) error {
+	row := make([]T, s.width())
 	s.stage(row, first, values)
-	set.Standardise(row, 1, &s.affine, row[s.width():])
+	s.affine.Apply(row, row)
 	for c, v := range values {
 		if notFinite(v) {
 			return fmt.Errorf("%w: %s row %d, column %d is %v", ErrNotFinite, name, r, c, v)
@@ -127,9 +136,17 @@ func newStager[T Float](set *kernel.Set[T], affine *kernel.Affine[T], features i
 	return s
 }
 
-// flush scales the first rows, and writes them to a line whose other lanes become zero.
+// flush scales the first staged rows, and writes them to a line whose other lanes become zero.
 func (s *stager[T]) flush(line []T, rows int) (finite bool) {
-	finite = s.set.Standardise(s.rows, rows, s.affine, s.spare)
+	return s.flushFrom(line, s.rows, rows, len(s.affine.Offset))
+}
+
+// flushFrom is flush for rows that are a stride apart somewhere else.
+func (s *stager[T]) flushFrom(line, from []T, rows, stride int) (finite bool) {
+	finite = s.set.Standardise(s.rows, from, rows, stride, s.affine, s.spare)
+	if !finite {
+		rows = 0 // or a NaN in the padding would be met again
+	}
 	clear(s.rows[rows*len(s.affine.Offset):])
 	s.line.MoveTo(line)
 	s.transpose()

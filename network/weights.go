@@ -93,8 +93,10 @@ func (n *Network[T]) Indexes() iter.Seq2[int, int] {
 }
 
 // NewRows returns a zero matrix whose rows share one allocation.
-func NewRows[T Float](rows, columns int) [][]T {
-	matrix, values := make([][]T, rows), make([]T, rows*columns)
+func NewRows[T Float](rows, columns int) [][]T { return split(make([]T, rows*columns), rows, columns) }
+
+func split[T Float](values []T, rows, columns int) [][]T {
+	matrix := make([][]T, rows)
 	for r := range matrix {
 		matrix[r] = values[r*columns : (r+1)*columns : (r+1)*columns]
 	}

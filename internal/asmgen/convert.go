@@ -3,16 +3,16 @@ package main
 func standardise() routine {
 	return routine{
 		name: "standardise", slot: "standardise",
-		signature: "x, offset, factor, shift, faults *T, rows, width int",
-		doc:       "x = (x−offset)·factor + shift in each row. The line of faults is set to all zeros, unless a result is not finite.",
+		signature: "dst, x, offset, factor, shift, faults *T, rows, width, stride int",
+		doc:       "dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.",
 		body: func(f *function) {
 			seen := f.takeVector()
 			f.zero(seen)
-			f.across([]string{"x", "offset", "factor", "shift"}, func(s *sweep) {
-				zeros := s.variable(0)
-				s.down([]stride{{"x", f.arg("width")}}, func(f *formula) {
-					x := f.load("shift").plusProduct(f.load("x").minus(f.load("offset")), f.load("factor"))
-					f.store("x", x)
+			f.across([]string{"dst", "x", "offset", "factor", "shift"}, func(s *sweep) {
+				zeros, offset, factor, shift := s.variable(0), s.loaded("offset"), s.loaded("factor"), s.loaded("shift")
+				s.down([]stride{{"dst", f.arg("width")}, {"x", f.arg("stride")}}, func(f *formula) {
+					x := f.load("x").minus(f.get(offset)).times(f.get(factor)).plus(f.get(shift))
+					f.store("dst", x)
 					f.set(zeros, f.get(zeros).plus(x.minus(x)))
 				})
 				for _, v := range zeros {

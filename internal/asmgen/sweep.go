@@ -43,9 +43,18 @@ func (f *function) across(pointers []string, body func(s *sweep)) {
 }
 
 func (s *sweep) variable(initial float64) variable {
+	return s.variableFrom(func(f *formula) *value { return f.constant(initial) })
+}
+
+// loaded returns a variable that holds the first row of an array.
+func (s *sweep) loaded(pointer string) variable {
+	return s.variableFrom(func(f *formula) *value { return f.load(pointer) })
+}
+
+func (s *sweep) variableFrom(initial func(f *formula) *value) variable {
 	v := variable(s.fn.takeVectors(s.count))
 	s.variables = append(s.variables, v...)
-	s.once(func(f *formula) { f.set(v, f.constant(initial)) })
+	s.once(func(f *formula) { f.set(v, initial(f)) })
 	return v
 }
 
