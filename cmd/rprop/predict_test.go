@@ -53,7 +53,8 @@ func TestRegressionScoresAgreeWithPredictions(t *testing.T) {
 	squares := 0.0
 	truth := s.numbers(s.stdin, 2, 3)
 	for i, row := range s.numbers(s.ok("predict @m -"), 0, 1) {
-		squares += math.Pow(row[0]-truth[i][0], 2)
+		residual := row[0] - truth[i][0]
+		squares += residual * residual
 	}
 	scores := s.json("eval @m -")
 	assert.Equal(t, 50, scores.Rows)

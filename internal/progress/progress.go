@@ -21,12 +21,12 @@ type Meter interface {
 // New returns a bar for a terminal of that many columns, or plain lines if there
 // are too few. For anything but a terminal, columns is zero.
 func New(w io.Writer, columns int) Meter {
-	const frame, usualText, narrowest, widest = 12, 56, 4, 30
+	const usualText, narrowest, widest = 56, 4, 30
 	width := min(columns-frame-usualText, widest)
 	if width < narrowest {
 		return &lines{w: w}
 	}
-	return &bar{w: w, width: width, room: columns - frame - width}
+	return &bar{w: w, width: width, columns: columns}
 }
 
 // estimator works out the time left from the pace since the first epoch that it
@@ -76,12 +76,15 @@ type bar struct {
 	estimator
 	w        io.Writer
 	width    int
-	room     int // for text, which must not wrap
+	columns  int
 	drawn    *progressbar.ProgressBar
 	nextTime time.Duration
 }
 
-const barSteps = 1000
+const (
+	barSteps = 1000
+	frame    = 12 // columns for the percentage and the gaps
+)
 
 func (b *bar) Update(p rprop.Progress) {
 	if p.Elapsed < b.nextTime {
@@ -94,12 +97,9 @@ func (b *bar) Update(p rprop.Progress) {
 	}
 	// A full bar would take no more updates.
 	_ = b.drawn.Set(min(int(p.Done*barSteps), barSteps-1))
-	text := b.describe(p)
-	b.drawn.Describe(text[:min(len(text), b.room)])
+	text := b.describe(p) // cut short, since a line that wraps cannot be redrawn
+	b.drawn.Describe(text[:min(len(text), b.columns-frame-b.width)])
 }
 
-func (b *bar) Close() {
-	if b.drawn != nil {
-		_ = b.drawn.Clear()
-	}
-}
+// Close blanks the whole line, as a terminal echoes Ctrl-C after the bar.
+func (b *bar) Close() { fmt.Fprintf(b.w, "\r%*s\r", b.columns-1, "") }
