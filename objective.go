@@ -81,6 +81,7 @@ func (o *Objective[T]) Kernel() kernel.Path { return o.plan.Path() }
 // Without Close, they end when the objective is garbage collected.
 func (o *Objective[T]) Close() { o.pool.Close() }
 
+// run returns no gradient if it is stopped.
 func (o *Objective[T]) run(first, end int, withGradient bool, stop <-chan struct{}) (float64, []T) {
 	if o.first != first || o.end != end {
 		o.first, o.end = first, end
@@ -92,6 +93,9 @@ func (o *Objective[T]) run(first, end int, withGradient bool, stop <-chan struct
 	o.plan.Refresh()
 	o.sum.Begin(o.shards)
 	o.pool.Run(o.shards, (*shardJob[T])(o))
+	if parallel.Stopped(stop) {
+		return 0, nil
+	}
 	gradient, loss := o.sum.Total()
 	return loss, gradient
 }
@@ -123,6 +127,9 @@ func shardCount(panels int, panelCost int64) int {
 type shardJob[T Float] Objective[T]
 
 func (o *shardJob[T]) Do(worker, shard int) {
+	if parallel.Stopped(o.stop) {
+		return
+	}
 	if o.backprops[worker] == nil {
 		o.backprops[worker] = o.plan.NewBackprop()
 	}
@@ -136,5 +143,7 @@ func (o *shardJob[T]) Do(worker, shard int) {
 	if o.withGradient {
 		gradient = o.sum.Vector(worker)
 	}
-	o.sum.Put(worker, shard, gradient, o.backprops[worker].Run(gradient, first, end, o.stop))
+	if loss := o.backprops[worker].Run(gradient, first, end, o.stop); !parallel.Stopped(o.stop) {
+		o.sum.Put(worker, shard, gradient, loss)
+	}
 }

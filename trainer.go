@@ -185,12 +185,8 @@ func (t *Trainer[T]) stepBatch(stop <-chan struct{}) (epochLoss float64, epochDo
 	}
 	b := &t.batches[t.order[t.batch]]
 	loss, gradient := t.objective.run(b.first, b.end, true, stop)
-	if stop != nil {
-		select {
-		case <-stop:
-			return math.NaN(), false, context.Canceled
-		default:
-		}
+	if gradient == nil {
+		return math.NaN(), false, context.Canceled
 	}
 	if !finite(loss) {
 		return math.NaN(), false, ErrDiverged

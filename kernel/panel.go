@@ -28,6 +28,7 @@ func Lines[T Float](n int) int { return (n + Lanes[T]() - 1) / Lanes[T]() }
 // Alloc returns n zeros that start on a cache line, and share none with another allocation.
 func Alloc[T Float](n int) []T {
 	buffer := make([]T, (Lines[T](n)+1)*Lanes[T]())
+	adviseHugePages(unsafe.Pointer(unsafe.SliceData(buffer)), n*sizeOf[T]())
 	start := int(-uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))%lineBytes) / sizeOf[T]()
 	return buffer[start : start+n : start+n]
 }

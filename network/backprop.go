@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/rprop/rprop/kernel"
+	"github.com/rprop/rprop/parallel"
 )
 
 // Backprop is one goroutine's workspace for a [Plan].
@@ -157,12 +158,8 @@ func (b *Backprop[T]) runPanel(kind pass, lines int, stop <-chan struct{}) (fini
 	}
 	for i, op := range b.panelOps[kind][lines] {
 		// One op of a very large network takes as long as many panels of a small one.
-		if stop != nil && (i == 0 || b.net.blockPanels == 1) {
-			select {
-			case <-stop:
-				return false
-			default:
-			}
+		if (i == 0 || b.net.blockPanels == 1) && parallel.Stopped(stop) {
+			return false
 		}
 		op()
 	}

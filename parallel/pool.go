@@ -16,6 +16,19 @@ type Job interface {
 	Do(worker, task int)
 }
 
+// Stopped reports whether stop, which may be nil, is closed. A job polls it to end early.
+func Stopped(stop <-chan struct{}) bool {
+	if stop == nil {
+		return false
+	}
+	select {
+	case <-stop:
+		return true
+	default:
+		return false
+	}
+}
+
 // Pool is a set of workers. Worker 0 is the goroutine that calls [Pool.Run]. The
 // others start when first needed, and use no CPU while the pool is idle.
 //
