@@ -173,7 +173,7 @@ func TestFullDiskIsAnError(t *testing.T) {
 	defer full.Close()
 	s := newSession(t)
 	s.ok("train @sums.csv -o @m" + quick)
-	s.fails("train @sums.csv -q -o /dev/full"+quick, "no space")
+	s.fails("train @sums.csv -q -o /dev/full"+quick, "space left")
 	for _, line := range []string{"predict @m @sums.csv", "eval @m @sums.csv", "info @m --json", "export @m --format go -o -"} {
 		assert.Equal(t, 1, run(t.Context(), s.args(line), nil, full, io.Discard), line)
 	}
