@@ -29,7 +29,7 @@ var checkpointFormat = tensorfile.Format{Kind: "rprop checkpoint", Version: 1}
 // identity is all that must agree between a run and its checkpoint, by name.
 type identity map[string]string
 
-func (p *problem[T]) identity() identity {
+func (p *problem[T]) identify() identity {
 	o, v := p.opts, p.opts.Validation
 	id := identity{
 		"data": p.training.digest(), "Task": p.spec.Task.String(), "Precision": o.Precision.String(),
@@ -90,6 +90,7 @@ func (id identity) match(saved identity) error {
 // storedContest is the part of a checkpoint that is JSON in its metadata.
 type storedContest struct {
 	Identity identity
+	ByHeart  bool
 	Epoch    int
 	Trials   []storedTrial
 }
@@ -123,7 +124,7 @@ func (c *contest[P]) save() error {
 }
 
 func (c *contest[P]) writeTo(w io.Writer) error {
-	file, stored := tensorfile.New(), storedContest{Identity: c.identity, Epoch: c.epoch}
+	file, stored := tensorfile.New(), storedContest{Identity: c.identity, ByHeart: c.byHeart, Epoch: c.epoch}
 	for i, t := range c.trials {
 		s := storedTrial{standing: t.standing, Epochs: len(t.history)}
 		var losses []float64
@@ -177,39 +178,51 @@ func (m *member[P]) store(file tensorfile.File, prefix string) storedMember {
 	return storedMember{state.Epochs, state.Batches}
 }
 
-func (c *contest[P]) resume() error {
-	if c.opts.Resume == "" {
-		return nil
-	}
-	file, err := os.Open(c.opts.Resume)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := c.readFrom(file); err != nil {
-		return fmt.Errorf("%s: %w", c.opts.Resume, err)
-	}
-	return nil
+// checkpoint is a file that has been read.
+type checkpoint struct {
+	storedContest
+	file tensorfile.File
 }
 
-func (c *contest[P]) readFrom(r io.Reader) error {
+// openCheckpoint returns the checkpoint to resume from, if there is one.
+func (p *problem[T]) openCheckpoint() (*checkpoint, error) {
+	if p.opts.Checkpoint != "" || p.opts.Resume != "" {
+		p.identity = p.identify()
+	}
+	if p.opts.Resume == "" {
+		return nil, nil
+	}
+	file, err := os.Open(p.opts.Resume)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	from, err := readCheckpoint(file)
+	if err == nil {
+		err = p.identity.match(from.Identity)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p.opts.Resume, err)
+	}
+	return from, nil
+}
+
+func readCheckpoint(r io.Reader) (*checkpoint, error) {
 	file, err := checkpointFormat.Read(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var stored storedContest
-	if err := json.Unmarshal([]byte(file.Metadata[contestKey]), &stored); err != nil {
-		return asFormatError(err)
-	}
-	if err := c.identity.match(stored.Identity); err != nil {
-		return err
-	}
+	from := &checkpoint{file: file}
+	return from, asFormatError(json.Unmarshal([]byte(file.Metadata[contestKey]), &from.storedContest))
+}
+
+func (c *contest[P]) restore(stored *checkpoint) error {
 	if len(stored.Trials) != len(c.trials) || stored.Epoch < c.epoch {
 		return fmt.Errorf("%w: %d candidates at epoch %d", ErrFormat, len(stored.Trials), stored.Epoch)
 	}
 	c.epoch = stored.Epoch
 	for i, s := range stored.Trials {
-		if err := c.restoreTrial(file, i, s); err != nil {
+		if err := c.restoreTrial(stored.file, i, s); err != nil {
 			return fmt.Errorf("candidate %d: %w", i, err)
 		}
 	}
@@ -218,7 +231,7 @@ func (c *contest[P]) readFrom(r io.Reader) error {
 
 func (c *contest[P]) restoreTrial(file tensorfile.File, i int, s storedTrial) error {
 	t := c.trials[i]
-	if len(s.Members) != len(t.members) || s.Phase < 0 || s.Phase >= len(t.phases) || s.BestEpoch < 0 || s.BestEpoch > s.Epochs ||
+	if len(s.Members) != len(t.members) || s.Phase < 0 || s.Phase >= c.phases || s.BestEpoch < 0 || s.BestEpoch > s.Epochs ||
 		s.Stop == 0 && s.Epochs != max(c.epoch-1, 0) {
 		return fmt.Errorf("%w: its networks, phase or epochs do not fit the run", ErrFormat)
 	}
@@ -238,7 +251,7 @@ func (c *contest[P]) restoreTrial(file tensorfile.File, i int, s storedTrial) er
 		}
 	}
 	t.standing = s.standing
-	return t.enterPhase()
+	return nil
 }
 
 func (m *member[P]) restore(file tensorfile.File, prefix string, s storedMember) error {

@@ -3,11 +3,8 @@ package rprop
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rprop/rprop/kernel"
@@ -15,25 +12,32 @@ import (
 	"github.com/rprop/rprop/parallel"
 )
 
+// brief is what a contest is asked to do.
+type brief struct {
+	recipe
+	opts     *Options
+	began    time.Time
+	identity identity // for checkpoints
+	byHeart  bool     // see isPuzzle
+	done     float64  // the last estimate that the callback was given
+}
+
 // contest trains all of a recipe's candidates, an epoch at a time. One network
 // on one split is only its smallest case. Every decision falls between epochs,
 // so none depends on which worker was quicker.
 type contest[P Float] struct {
-	recipe
-	opts      *Options
+	*brief
 	trials    []*trial[P]
 	folds     int
 	validated bool
 	pool      *parallel.Pool // for members that run side by side
 	epoch     int            // the one in hand; zero judges a warm start as it came
-
-	began, saved time.Time
-	done         float64
-	identity     identity
+	saved     time.Time
 }
 
-func newContest[P Float](r recipe, data []packedSplit[P], opts *Options, began time.Time) (*contest[P], error) {
-	c := &contest[P]{recipe: r, opts: opts, folds: len(data), validated: data[0].validation != data[0].training, epoch: 1, began: began}
+func newContest[P Float](b *brief, data []packedSplit[P]) (*contest[P], error) {
+	c := &contest[P]{brief: b, folds: len(data), validated: data[0].validation != data[0].training, epoch: 1}
+	r, opts := &b.recipe, b.opts
 	config := Config{
 		Loss: r.loss, HuberDelta: opts.HuberDelta, Batch: r.batch,
 		Workers: cmp.Or(opts.Workers, kernel.Cores()), Kernel: opts.Kernel, BFloat16: opts.Precision == BFloat16,
@@ -50,7 +54,7 @@ func newContest[P Float](r recipe, data []packedSplit[P], opts *Options, began t
 	for _, candidate := range r.candidates {
 		t := &trial[P]{candidate: candidate, standing: standing{BestLoss: untried, Mark: untried, PhaseMark: untried}}
 		for i := range size {
-			config.Rule, config.Seed = candidate.phases[0], seeds.Uint64()
+			config.Rule, config.Seed = candidate.rule, seeds.Uint64()
 			net, err := c.startingNetwork(candidate, i, config.Seed)
 			if err != nil {
 				return nil, err
@@ -100,9 +104,13 @@ func (c *contest[P]) run(ctx context.Context) (StopReason, error) {
 	for c.epoch <= c.epochs {
 		live, job.members, job.epoch = live[:0], job.members[:0], c.epoch
 		for _, t := range c.trials {
-			if t.Stop == 0 {
-				live, job.members = append(live, t), append(job.members, t.members...)
+			if t.Stop != 0 {
+				continue
 			}
+			if err := t.setRule(c.ruleAt(&t.candidate, &t.standing)); err != nil {
+				return StopCancelled, err
+			}
+			live, job.members = append(live, t), append(job.members, t.members...)
 		}
 		if len(live) == 0 {
 			break
@@ -115,10 +123,9 @@ func (c *contest[P]) run(ctx context.Context) (StopReason, error) {
 			return StopTimeLimit, c.save()
 		}
 		for _, t := range live {
-			if err := c.review(t); err != nil {
-				return StopCancelled, err
-			}
+			c.review(t)
 		}
+		c.dropLaggards()
 		c.epoch++
 		if c.notify(live) {
 			return StopCallback, c.save()
@@ -141,6 +148,25 @@ func (j *epochJob[P]) Do(_, member int) { j.members[member].advance(j.ctx, j.epo
 
 func byBestLoss[P Float](a, b *trial[P]) int { return cmp.Compare(a.BestLoss, b.BestLoss) }
 
+// bar is the loss above which a trial stays out of the ensemble.
+func (c *contest[P]) bar() float64 {
+	return slices.MinFunc(c.trials, byBestLoss).BestLoss * (1 + c.margin)
+}
+
+// dropLaggards now and then ends the trials of a search that are unlikely to reach the bar.
+func (c *contest[P]) dropLaggards() {
+	const every = 10
+	if c.margin == 0 || c.patience < 0 || c.epoch%every != 0 {
+		return
+	}
+	bar := c.bar()
+	for _, t := range c.trials {
+		if t.Stop == 0 && !t.Exploring && t.outlook(every) > bar {
+			t.Stop = StopValidation
+		}
+	}
+}
+
 // notify tells the callback of the epoch that these trials have just run.
 func (c *contest[P]) notify(trials []*trial[P]) (stop bool) {
 	if c.opts.OnEpoch == nil {
@@ -153,7 +179,7 @@ func (c *contest[P]) notify(trials []*trial[P]) (stop bool) {
 	elapsed := time.Since(c.began)
 	c.done = max(c.done, float64(epoch)/float64(c.epochs))
 	if c.patience > 0 { // guess that progress goes on for as long again
-		c.done = max(c.done, float64(epoch)/(2*float64(t.MarkEpoch)+float64(c.patience)*float64(len(t.phases)-t.Phase)))
+		c.done = max(c.done, float64(epoch)/(2*float64(t.MarkEpoch)+float64(c.patienceOf(t))*float64(c.phases-t.Phase)))
 	}
 	if c.opts.TimeLimit > 0 {
 		c.done = max(c.done, elapsed.Seconds()/c.opts.TimeLimit.Seconds())
@@ -163,37 +189,24 @@ func (c *contest[P]) notify(trials []*trial[P]) (stop bool) {
 
 // winners returns the trials that make up the model, the best first.
 func (c *contest[P]) winners() []*trial[P] {
-	return []*trial[P]{slices.MinFunc(c.trials, byBestLoss)}
+	ranked, bar := slices.SortedStableFunc(slices.Values(c.trials), byBestLoss), c.bar()
+	if c.margin == 0 {
+		return ranked[:1]
+	}
+	best := ranked[0]
+	return slices.DeleteFunc(ranked, func(t *trial[P]) bool { return t != best && t.BestLoss > bar })
 }
 
-func (c *contest[P]) describe(winners []*trial[P]) string {
-	var kinds []string
-	for _, t := range winners {
-		net := t.members[0].best
-		layers, sizes := net.Layers(), []string{strconv.Itoa(net.Inputs())}
-		for _, l := range layers {
-			sizes = append(sizes, strconv.Itoa(l.Units))
+// networks returns the winners' networks, each winner's in the order of the folds.
+func (c *contest[P]) networks() (nets []*network.Network[float64], err error) {
+	for _, t := range c.winners() {
+		for _, m := range t.members {
+			net, err := m.result(t.tried())
+			if err != nil {
+				return nil, err
+			}
+			nets = append(nets, net)
 		}
-		kind := fmt.Sprintf("%s %v", strings.Join(sizes, "-"), layers[0].Activation)
-		if len(t.members) > 1 {
-			kind = fmt.Sprintf("%d × %s", len(t.members), kind)
-		}
-		kinds = append(kinds, kind)
 	}
-	parts := []string{strings.Join(kinds, " + "), winners[0].members[0].trainer.optimizer.rule.Variant.String()}
-	if c.batch > 0 {
-		parts[1] += fmt.Sprintf(" in batches of %d", c.batch)
-	}
-	if len(c.trials) > len(winners) {
-		parts = append(parts, fmt.Sprintf("best of %d candidates", len(c.trials)))
-	}
-	switch {
-	case c.folds > 1:
-		parts = append(parts, fmt.Sprintf("%d-fold cross-validation", c.folds))
-	case c.validated:
-		parts = append(parts, fmt.Sprintf("validated on %d rows", winners[0].members[0].validator.rows))
-	default:
-		parts = append(parts, "no validation")
-	}
-	return strings.Join(parts, ", ")
+	return nets, nil
 }

@@ -3,9 +3,12 @@ package rprop
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/rprop/rprop/network"
 )
 
 // Fit learns to predict the targets y from the inputs x, one row of each for
@@ -40,62 +43,85 @@ func fit[T Float](ctx context.Context, given ownSet[T], opts *Options) (*Model[T
 	if err := opts.check(); err != nil {
 		return nil, Report{}, err
 	}
-	p, err := newProblem(given, opts)
+	p, err := newProblem(given, opts, began)
 	if err != nil {
 		return nil, Report{}, err
 	}
-	if opts.Precision == Float64 {
-		return fitIn[float64](ctx, p, began)
+	from, err := p.openCheckpoint()
+	if err != nil {
+		return nil, Report{}, err
 	}
-	return fitIn[float32](ctx, p, began)
+	solve := solveIn[float32, T]
+	if opts.Precision == Float64 {
+		solve = solveIn[float64, T]
+	}
+	p.byHeart = from != nil && from.ByHeart
+	model, report, err := solve(ctx, p, from)
+	if err == nil && p.isPuzzle(&report) {
+		p.byHeart = true
+		model, report, err = solve(ctx, p, nil)
+	}
+	report.Elapsed = time.Since(began)
+	return model, report, err
 }
 
-// fitIn does the rest in precision P.
-func fitIn[P, T Float](ctx context.Context, p *problem[T], began time.Time) (*Model[T], Report, error) {
-	data, err := packSplits[P](p)
+// solveIn trains in precision P, from a checkpoint unless that is nil.
+func solveIn[P, T Float](ctx context.Context, p *problem[T], from *checkpoint) (*Model[T], Report, error) {
+	stop := ctx.Done()
+	if from != nil || p.byHeart { // there is, or was, a better model than an untrained one
+		stop = nil
+	}
+	if err := p.plan(stop); err != nil {
+		return nil, Report{}, err
+	}
+	data, err := packSplits[P](p, stop)
+	if errors.Is(err, context.Canceled) {
+		return p.untrained()
+	}
 	if err != nil {
 		return nil, Report{}, err
 	}
-	c, err := newContest(p.recipe, data, p.opts, began)
+	c, err := newContest(&p.brief, data)
 	if err != nil {
 		return nil, Report{}, err
 	}
 	defer c.close()
-	if p.opts.Checkpoint != "" || p.opts.Resume != "" {
-		c.identity = p.identity()
-	}
-	if err := c.resume(); err != nil {
-		return nil, Report{}, err
+	if from != nil {
+		if err := c.restore(from); err != nil {
+			return nil, Report{}, fmt.Errorf("%s: %w", p.opts.Resume, err)
+		}
 	}
 	if err := c.save(); err != nil {
 		return nil, Report{}, err
 	}
-	stop, saveErr := c.run(ctx)
+	interruption, runErr := c.run(ctx)
 
-	winners := c.winners()
-	spec := p.spec
-	for _, t := range winners {
-		for _, m := range t.members {
-			net, err := m.result(t.tried())
-			if err != nil {
-				return nil, Report{}, err
-			}
-			spec.Networks = append(spec.Networks, net)
-		}
+	spec, report := p.spec, c.report(interruption)
+	if spec.Networks, err = c.networks(); err != nil {
+		return nil, Report{}, err
 	}
 	model, err := NewModel[T](spec)
 	if err != nil {
 		return nil, Report{}, err
 	}
-	best := winners[0]
-	report := Report{
-		Stop: cmp.Or(stop, best.Stop, StopEpochs), Description: c.describe(winners),
-		Epochs: len(best.history), BestEpoch: best.BestEpoch, History: best.history,
-		Batch: cmp.Or(p.recipe.batch, WholeSet), Kernel: best.members[0].trainer.Kernel(),
-	}
 	p.measure(ctx, model, &report)
-	report.Elapsed = time.Since(began)
-	return model, report, saveErr
+	return model, report, runErr
+}
+
+// untrained is the result if the context ends before the data is ready.
+func (p *problem[T]) untrained() (*Model[T], Report, error) {
+	spec := p.spec
+	if p.opts.Start != nil {
+		spec.Networks = p.opts.Start.Networks
+	} else {
+		net, err := network.New[float64](network.Spec{Inputs: p.inputs, Layers: p.candidates[0].layers, Seed: p.opts.Seed})
+		if err != nil {
+			return nil, Report{}, err
+		}
+		spec.Networks = append(spec.Networks, net)
+	}
+	model, err := NewModel[T](spec)
+	return model, Report{Stop: StopCancelled, Description: "not trained", Batch: cmp.Or(p.batch, WholeSet)}, err
 }
 
 // measure fills in the report's metrics.
@@ -105,7 +131,7 @@ func (p *problem[T]) measure(ctx context.Context, model *Model[T], report *Repor
 		report.Validation = metricsOf(model, func(e *Evaluator[T]) error { return p.validation.addTo(ctx, e, p.splits[0].validation) })
 		return
 	}
-	report.Training = metricsOf(model, func(e *Evaluator[T]) error { return p.training.addTo(ctx, e, p.rows) })
+	report.Training = metricsOf(model, func(e *Evaluator[T]) error { return p.training.addTo(ctx, e, p.used) })
 	report.CrossValidation = metricsOf(model, func(e *Evaluator[T]) (err error) {
 		for fold, s := range p.splits {
 			spec := p.spec

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
+	"github.com/rprop/rprop/parallel"
 )
 
 // examples is a caller's rows, checked and viewed as matrices.
@@ -19,17 +22,17 @@ type examples[T Float] struct {
 
 // problem is all that Fit settles before it trains.
 type problem[T Float] struct {
-	opts *Options
+	brief
 	// The splits index these two, which are the same unless the caller gave both.
 	training, validation *examples[T]
-	rows                 []int // of training, with a weight above zero
+	used                 []int // the rows of training, with a weight above zero
 	splits               []split
-	recipe               recipe
-	spec                 ModelSpec // without networks
+	targets              []columnSummary // over the rows that are used
+	spec                 ModelSpec       // without networks
 }
 
-func newProblem[T Float](given ownSet[T], opts *Options) (p *problem[T], err error) {
-	p = &problem[T]{opts: opts, spec: ModelSpec{Task: opts.task(), Metadata: opts.Metadata}}
+func newProblem[T Float](given ownSet[T], opts *Options, began time.Time) (p *problem[T], err error) {
+	p = &problem[T]{brief: brief{opts: opts, began: began}, spec: ModelSpec{Task: opts.task(), Metadata: opts.Metadata}}
 	if opts.Precision == Float64 {
 		p.spec.Precision = Float64
 	}
@@ -50,15 +53,27 @@ func newProblem[T Float](given ownSet[T], opts *Options) (p *problem[T], err err
 	if p.validation, err = p.viewValidation(); err != nil {
 		return nil, fmt.Errorf("validation set: %w", err)
 	}
-	p.rows = p.training.weightyRows()
-	p.recipe = newRecipe(opts, p.shape())
-	if p.splits, err = p.split(p.recipe.validation); err != nil {
-		return nil, err
-	}
-	if opts.Start == nil {
-		p.learnScaling()
-	}
+	p.used = p.training.weightyRows()
 	return p, nil
+}
+
+// plan chooses the recipe, the splits and the scaling. It hurries once stop is closed.
+func (p *problem[T]) plan(stop <-chan struct{}) (err error) {
+	e, validation := p.training, p.opts.Validation
+	if p.byHeart {
+		validation = NoValidation()
+	}
+	pool := parallel.NewPool(cmp.Or(p.opts.Workers, kernel.Cores()))
+	defer pool.Close()
+	p.targets = e.summarise(stop, pool, e.targets, p.used)
+	p.recipe = newRecipe(p.opts, validation, shape{
+		task: p.spec.Task, rows: len(p.used), inputs: e.inputs.Columns(), outputs: e.targets.Columns(),
+		weight: e.totalWeight(p.used), guessLoss: guessLoss(p.spec.Task, p.targets),
+	})
+	if p.splits, err = p.split(p.recipe.validation); err == nil && p.opts.Start == nil {
+		p.learnScaling(stop, pool)
+	}
+	return err
 }
 
 func (p *problem[T]) findClasses(labels []int) error {
@@ -180,19 +195,14 @@ func (e *examples[T]) weightyRows() []int {
 	return slices.DeleteFunc(upTo(e.rows()), func(r int) bool { return e.weight(r) == 0 })
 }
 
-func (p *problem[T]) shape() shape {
-	e := p.training
-	return shape{task: p.spec.Task, rows: len(p.rows), inputs: e.inputs.Columns(), outputs: e.targets.Columns(), weight: e.totalWeight(p.rows)}
-}
-
 // packedSplit is a split in the kernels' layout. Without validation rows, both
 // fields are the same.
 type packedSplit[P Float] struct{ training, validation *network.Data[P] }
 
-func packSplits[P, T Float](p *problem[T]) ([]packedSplit[P], error) {
+func packSplits[P, T Float](p *problem[T], stop <-chan struct{}) ([]packedSplit[P], error) {
 	pack := func(e *examples[T], rows []int) (*network.Data[P], error) {
 		return network.Pack[P](e.inputs, e.targets, network.PackOptions{
-			Weights: e.weights, Rows: rows, Workers: p.opts.Workers,
+			Weights: e.weights, Rows: rows, Workers: p.opts.Workers, Stop: stop,
 			Input: network.Scaling(p.spec.Input), Output: network.Scaling(p.spec.Output),
 		})
 	}

@@ -2,6 +2,7 @@ package rprop
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rprop/rprop/network"
@@ -12,9 +13,11 @@ type shape struct {
 	task                  Task
 	rows, inputs, outputs int
 	weight                float64 // of all rows
+	guessLoss             float64 // of a model that ignores the inputs
 }
 
-// recipe is the options with every choice made.
+// recipe is the options with every choice made. Its numbers come from
+// cross-validation on some thirty public and synthetic sets.
 type recipe struct {
 	shape
 	validation Validation
@@ -22,48 +25,143 @@ type recipe struct {
 	loss       network.Loss
 	batch      int // zero for the whole set
 	epochs     int
-	patience   int
+	// Progress is a fall in the loss by this share, and patience is the number of
+	// epochs to wait for it.
+	progress float64
+	patience int
+	// phases is how often patience may run out. Each time, the least step shrinks.
+	phases int
+	// margin is how far behind the best a candidate may be, as a share of its loss,
+	// and still join the ensemble. Zero keeps the best alone.
+	margin float64
 }
 
 // candidate is one way to train a network.
 type candidate struct {
 	layers []network.Layer
-	// phases are the rules to use in turn, each until it stops making progress.
-	phases []Rule
+	rule   Rule
+	// lasso and ridge are L1 and L2 penalties for each unit of noise in the targets.
+	lasso, ridge float64
+	// explores says that it should press on if the start finds next to nothing.
+	explores bool
 }
 
-func newRecipe(opts *Options, s shape) recipe {
-	r := recipe{shape: s, validation: opts.Validation, loss: opts.Loss, batch: max(opts.Batch, 0)}
+const (
+	// Below these numbers of rows, validation costs more than it tells.
+	leastRowsToFold, leastRowsToHoldOut = 40, 100
+	// From manyRows on, batches are quicker, and one split judges well enough.
+	manyRows = 20000
+	// mostValuesToFold bounds the memory that the folds' copies take.
+	mostValuesToFold = 1 << 23
+)
+
+// newRecipe takes the validation apart from the options, as Fit may overrule its own choice.
+func newRecipe(opts *Options, validation Validation, s shape) recipe {
+	r := recipe{
+		shape: s, validation: validation, loss: opts.Loss, batch: s.batchFor(opts.Batch),
+		epochs: 10000, progress: 0.001, patience: 50, phases: 1,
+	}
 	if r.loss == network.AutoLoss && s.task == Regression {
 		r.loss = network.SquaredError
 	}
-	if opts.Batch == 0 && s.rows >= 10000 {
-		r.batch = 1024
+	if validation.method == byDefault {
+		r.validation = s.validationFor(opts.searches())
 	}
-	if r.batch >= s.rows {
-		r.batch = 0
-	}
-	if r.validation.method == byDefault {
-		switch {
-		case opts.searches() && s.rows >= 40 && s.rows < 10000:
-			r.validation = Folds(4)
-		case s.rows >= 250:
-			r.validation = HoldOut(0.1)
-		default:
-			r.validation = NoValidation()
+	validated := r.validation.method != byTrainingRows
+	switch {
+	case !opts.searches():
+		r.candidates = []candidate{{layers: s.layers(opts.Hidden, cmp.Or(opts.Activation, network.GELU))}}
+		if validated && opts.Batch == 0 && r.batch > 0 && opts.Start == nil {
+			r.candidates[0].lasso, r.candidates[0].ridge = 0.005, 1
 		}
+	case validated:
+		r.candidates, r.margin = s.contenders(opts.Activation), 0.04
+		r.epochs, r.progress, r.patience = 1000, 0.005, 25
+	case opts.Validation.method == byTrainingRows && s.rows >= leastRowsToFold:
+		r.candidates = s.contenders(opts.Activation)[:1]
+	default:
+		r.candidates = []candidate{{layers: s.layers(s.funnel(48), cmp.Or(opts.Activation, network.GELU)), rule: Rule{L2: 0.001 * s.meanWeight()}}}
 	}
-	r.epochs, r.patience = cmp.Or(opts.Epochs, 5000), cmp.Or(opts.Patience, 50)
+	if !validated {
+		r.patience = 200
+	}
+	rule := opts.Rule
 	if r.batch > 0 {
-		r.patience = cmp.Or(opts.Patience, 3)
+		batches := (s.rows-1)/r.batch + 1
+		r.epochs, r.progress, r.patience = max(r.epochs/batches, r.epochs/5), 0.002, max(3, 2*r.patience/batches)
+		if rule.MinStep == 0 && rule.MaxStep == 0 && rule.InitialStep == 0 {
+			rule.MinStep = min(0.003, 0.0009*math.Sqrt(float64(min(r.batch, 1024))/float64(s.inputs)))
+			rule.MaxStep, r.phases = 10*rule.MinStep, 4
+		}
+	} else if opts.searches() && rule.MaxStep == 0 {
+		rule.MaxStep = max(0.1, rule.MinStep, rule.InitialStep)
 	}
-	hidden := opts.Hidden
-	if opts.searches() {
-		hidden = []int{32}
+	for i := range r.candidates {
+		r.candidates[i].follow(rule)
 	}
-	c := candidate{layers: s.layers(hidden, cmp.Or(opts.Activation, network.ReLU)), phases: []Rule{opts.Rule}}
-	r.candidates = slices.Repeat([]candidate{c}, 1+opts.Restarts)
+	r.candidates[0].explores = validated && opts.Patience == 0
+	r.candidates = slices.Repeat(r.candidates, 1+opts.Restarts)
+	r.epochs, r.patience = cmp.Or(opts.Epochs, r.epochs), cmp.Or(opts.Patience, r.patience)
 	return r
+}
+
+// follow adopts a rule, and gives up the candidate's own penalties for any that it has.
+func (c *candidate) follow(rule Rule) {
+	if rule.penalised() {
+		c.lasso, c.ridge = 0, 0
+	} else {
+		rule.L2 = c.rule.L2
+	}
+	c.rule = rule
+}
+
+func (s shape) batchFor(option int) int {
+	if option == 0 && s.rows >= manyRows {
+		return min(max(s.rows/50/64*64, 256), 1024)
+	}
+	if option >= s.rows {
+		return 0
+	}
+	return max(option, 0)
+}
+
+func (s shape) validationFor(search bool) Validation {
+	const smallSet, ampleValidation = 1000, 3000
+	fold := search && s.rows >= leastRowsToFold && s.rows < manyRows && int64(s.rows)*int64(s.inputs+s.outputs) <= mostValuesToFold
+	switch {
+	case fold && s.rows < smallSet:
+		return Folds(6)
+	case fold:
+		return Folds(4)
+	case s.rows < leastRowsToHoldOut:
+		return NoValidation()
+	case s.rows < smallSet:
+		return HoldOut(0.2)
+	default:
+		return HoldOut(min(0.1, max(ampleValidation/float64(s.rows), 0.02)))
+	}
+}
+
+// contenders range from a flexible network, for clean targets, to a sparse one
+// that ignores useless inputs.
+func (s shape) contenders(activation network.Activation) []candidate {
+	smooth, sharp := cmp.Or(activation, network.GELU), cmp.Or(activation, network.ReLU)
+	if s.rows >= manyRows {
+		hidden := s.funnel(min(max(s.inputs/64*32, 64), 128))
+		return []candidate{{layers: s.layers(hidden, smooth), lasso: 0.01, ridge: 1}, {layers: s.layers(hidden, smooth), lasso: 0.04, ridge: 1}}
+	}
+	hidden := s.funnel(32)
+	return []candidate{
+		{layers: s.layers(hidden, smooth), lasso: 0.02, ridge: 2},
+		{layers: s.layers(hidden, smooth), lasso: 0.08},
+		{layers: s.layers(hidden[:1], sharp), lasso: 0.16, ridge: 1},
+	}
+}
+
+// funnel returns two hidden layers, which widen if the outputs would not fit through.
+func (s shape) funnel(width int) []int {
+	least := min(s.outputs, 256)
+	return []int{max(width, least), max(width/2, least)}
 }
 
 func (s shape) layers(hidden []int, activation network.Activation) []network.Layer {
@@ -72,4 +170,34 @@ func (s shape) layers(hidden []int, activation network.Activation) []network.Lay
 		layers = append(layers, network.Layer{Units: units, Activation: activation})
 	}
 	return append(layers, network.Layer{Units: s.outputs, Activation: s.task.outputActivation()})
+}
+
+func (s shape) meanWeight() float64 { return s.weight / float64(s.rows) }
+
+// ruleAt returns a candidate's rule for its next epoch.
+//
+// Its penalties follow the noise, for which the best loss so far stands in, so
+// that one setting serves clean and noisy targets. Noise alone gives a useless
+// weight a gradient of about √(rows·variance), and the L1 penalty is a share of that.
+func (r *recipe) ruleAt(c *candidate, s *standing) Rule {
+	rule := c.rule
+	for range s.Phase {
+		rule.MinStep *= 0.3
+	}
+	if c.lasso == 0 && c.ridge == 0 {
+		return rule
+	}
+	outputs := float64(r.outputs)
+	if r.task == Classification {
+		outputs = 1
+	}
+	variance := 2 * min(max(s.BestLoss, 0)/outputs, 1)
+	rule.L1, rule.L2 = c.lasso*math.Sqrt(float64(r.rows)*variance)*r.meanWeight(), c.ridge*r.meanWeight()
+	if r.task == Regression {
+		rule.L2 *= variance
+	}
+	if s.Exploring {
+		rule.L1, rule.L2 = rule.L1/100, rule.L2/100
+	}
+	return rule
 }

@@ -1,6 +1,10 @@
 package rprop
 
 import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rprop/rprop/kernel"
@@ -81,4 +85,54 @@ type Report struct {
 	Batch   int
 	Kernel  kernel.Path
 	Elapsed time.Duration
+}
+
+// report leaves out the metrics and the time.
+func (c *contest[P]) report(interruption StopReason) Report {
+	winners := c.winners()
+	best := winners[0]
+	return Report{
+		Stop: cmp.Or(interruption, best.Stop, StopEpochs), Description: c.describe(winners),
+		Epochs: len(best.history), BestEpoch: best.BestEpoch, History: best.history,
+		Batch: cmp.Or(c.batch, WholeSet), Kernel: best.members[0].trainer.Kernel(),
+	}
+}
+
+func (c *contest[P]) describe(winners []*trial[P]) string {
+	var kinds []string
+	for _, t := range winners {
+		kinds = append(kinds, t.describe())
+	}
+	first := winners[0].members[0]
+	parts := []string{strings.Join(kinds, " + "), first.trainer.optimizer.rule.Variant.String()}
+	if c.batch > 0 {
+		parts[1] += fmt.Sprintf(" in batches of %d", c.batch)
+	}
+	if len(c.trials) > 1 {
+		parts = append(parts, fmt.Sprintf("%d of %d candidates", len(winners), len(c.trials)))
+	}
+	switch {
+	case c.folds > 1:
+		parts = append(parts, fmt.Sprintf("%d-fold cross-validation", c.folds))
+	case c.validated:
+		parts = append(parts, fmt.Sprintf("validated on %d rows", first.validator.rows))
+	case c.byHeart:
+		parts = append(parts, "learnt by heart, as held-out rows were predicted no better than by chance")
+	default:
+		parts = append(parts, "no validation")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (t *trial[P]) describe() string {
+	net := t.members[0].best
+	layers, sizes := net.Layers(), []string{strconv.Itoa(net.Inputs())}
+	for _, l := range layers {
+		sizes = append(sizes, strconv.Itoa(l.Units))
+	}
+	kind := fmt.Sprintf("%s %v", strings.Join(sizes, "-"), layers[0].Activation)
+	if len(t.members) > 1 {
+		return fmt.Sprintf("%d × %s", len(t.members), kind)
+	}
+	return kind
 }

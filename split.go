@@ -13,29 +13,29 @@ type split struct{ training, validation []int }
 func (p *problem[T]) split(v Validation) ([]split, error) {
 	switch v.method {
 	case byOwnSet:
-		return []split{{p.rows, p.validation.weightyRows()}}, nil
+		return []split{{p.used, p.validation.weightyRows()}}, nil
 	case byHoldOut:
 		s := p.holdOut(v.share)
 		if s.validation == nil && p.opts.Validation.method == byHoldOut {
-			return nil, fmt.Errorf("%w: %d rows are too few to hold out a share of %v", ErrShape, len(p.rows), v.share)
+			return nil, fmt.Errorf("%w: %d rows are too few to hold out a share of %v", ErrShape, len(p.used), v.share)
 		}
 		return []split{s}, nil
 	case byFolds:
-		if v.folds > len(p.rows) {
-			return nil, fmt.Errorf("%w: %d rows are too few for %d folds", ErrShape, len(p.rows), v.folds)
+		if v.folds > len(p.used) {
+			return nil, fmt.Errorf("%w: %d rows are too few for %d folds", ErrShape, len(p.used), v.folds)
 		}
 		return p.folds(v.folds), nil
 	default:
-		return []split{{training: p.rows}}, nil
+		return []split{{training: p.used}}, nil
 	}
 }
 
 // strata returns the rows of each class, shuffled. Other tasks have one stratum.
 func (p *problem[T]) strata() [][]int {
 	const stream = 1 << 63 // apart from those of the epochs
-	order := make([]int, len(p.rows))
+	order := make([]int, len(p.used))
 	shuffle.Fill(order, p.opts.Seed, stream)
-	order = pick(p.rows, order)
+	order = pick(p.used, order)
 	if p.training.classes == nil {
 		return [][]int{order}
 	}
@@ -75,8 +75,8 @@ func (p *problem[T]) folds(k int) []split {
 }
 
 func (p *problem[T]) partition(held func(row int) bool) split {
-	s := split{training: make([]int, 0, len(p.rows))}
-	for _, r := range p.rows {
+	s := split{training: make([]int, 0, len(p.used))}
+	for _, r := range p.used {
 		if held(r) {
 			s.validation = append(s.validation, r)
 		} else {

@@ -1,27 +1,24 @@
 package rprop
 
 import (
-	"cmp"
 	"math"
 
-	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
 	"github.com/rprop/rprop/parallel"
 )
 
 // learnScaling looks only at rows that some network learns from.
-func (p *problem[T]) learnScaling() {
-	rows := p.rows
+func (p *problem[T]) learnScaling(stop <-chan struct{}, pool *parallel.Pool) {
+	p.spec.Input, p.spec.Output = Scaling{}, Scaling{}
+	rows := p.used
 	if len(p.splits) == 1 {
 		rows = p.splits[0].training
 	}
-	pool := parallel.NewPool(cmp.Or(p.opts.Workers, kernel.Cores()))
-	defer pool.Close()
-	for _, c := range p.training.summarise(pool, p.training.inputs, rows) {
+	for _, c := range p.training.summarise(stop, pool, p.training.inputs, rows) {
 		p.spec.Input.add(c.mean, c.inputScale())
 	}
 	if p.spec.Task == Regression {
-		for _, c := range p.training.summarise(pool, p.training.targets, rows) {
+		for _, c := range p.training.summarise(stop, pool, p.training.targets, rows) {
 			p.spec.Output.add(c.mean, c.deviation)
 		}
 	}
@@ -56,6 +53,7 @@ type momentsJob[T Float] struct {
 	*examples[T]
 	matrix   network.Matrix[T]
 	rows     []int
+	stop     <-chan struct{}
 	partRows int
 	parts    [][]moments
 }
@@ -64,6 +62,12 @@ func (j *momentsJob[T]) Do(_, part int) {
 	columns := make([]moments, j.matrix.Columns())
 	for c, v := range j.matrix.Row(j.rows[0]) {
 		columns[c].origin = float64(v)
+	}
+	j.parts[part] = columns
+	select {
+	case <-j.stop:
+		return
+	default:
 	}
 	rows := j.rows[part*j.partRows:]
 	for _, r := range rows[:min(j.partRows, len(rows))] {
@@ -82,12 +86,11 @@ func (j *momentsJob[T]) Do(_, part int) {
 			}
 		}
 	}
-	j.parts[part] = columns
 }
 
-func (e *examples[T]) summarise(pool *parallel.Pool, matrix network.Matrix[T], rows []int) []columnSummary {
+func (e *examples[T]) summarise(stop <-chan struct{}, pool *parallel.Pool, matrix network.Matrix[T], rows []int) []columnSummary {
 	const mostParts, leastPartRows = 64, 2048
-	job := &momentsJob[T]{examples: e, matrix: matrix, rows: rows, partRows: max(leastPartRows, len(rows)/mostParts+1)}
+	job := &momentsJob[T]{examples: e, matrix: matrix, rows: rows, stop: stop, partRows: max(leastPartRows, len(rows)/mostParts+1)}
 	job.parts = make([][]moments, (len(rows)-1)/job.partRows+1)
 	pool.Run(len(job.parts), job)
 

@@ -1,8 +1,6 @@
 package rprop
 
-import (
-	"math"
-)
+import "math"
 
 // trial is a candidate in training, with a member for each fold. They keep in
 // step, so that their pooled loss, which is far steadier than any one's, chooses
@@ -19,21 +17,24 @@ type standing struct {
 	Stop      StopReason // zero while it trains
 	BestLoss  float64
 	BestEpoch int
-	// Mark is the loss at the last real progress, or the start of the phase.
+	// Mark is the loss at the last progress, and MarkEpoch when patience was last renewed.
 	Mark      float64
 	MarkEpoch int
 	Phase     int
-	// PhaseMark is BestLoss as the phase began.
-	PhaseMark float64
+	PhaseMark float64 // the mark as the phase began
+	// Exploring is set if the first epochs did little better than guessing. The
+	// targets may be noise, but may be a pattern such as a spiral, which penalties
+	// and early stopping would never let a network find.
+	Exploring bool
 }
 
 const (
 	// untried stands for an infinite loss, which JSON cannot hold.
 	untried = math.MaxFloat64
-	// leastProgress is the share by which a loss must fall to count as progress.
-	leastProgress = 0.001
 	// negligibleLoss is an error of about 0.001 standard deviations.
 	negligibleLoss = 1e-6
+	// exploreFrom is an epoch, and exploreAbove a share of the loss of guessing.
+	exploreFrom, exploreAbove = 10, 0.85
 )
 
 func (t *trial[P]) tried() bool { return t.BestLoss < untried || t.Stop == StopDiverged }
@@ -51,11 +52,11 @@ func (t *trial[P]) pooled(number int) (e Epoch, steepest float64) {
 }
 
 // review takes stock once all of t's members have finished the contest's epoch.
-func (c *contest[P]) review(t *trial[P]) error {
+func (c *contest[P]) review(t *trial[P]) {
 	e, steepest := t.pooled(c.epoch)
 	if !finite(e.ValidationLoss) {
 		t.Stop = StopDiverged
-		return nil
+		return
 	}
 	if e.ValidationLoss < t.BestLoss {
 		t.BestLoss, t.BestEpoch = e.ValidationLoss, e.Number
@@ -64,11 +65,14 @@ func (c *contest[P]) review(t *trial[P]) error {
 		}
 	}
 	if e.Number == 0 {
-		return nil
+		return
 	}
 	t.history = append(t.history, e)
-	if e.ValidationLoss < t.Mark*(1-leastProgress) {
+	if e.ValidationLoss < t.Mark*(1-c.progress) {
 		t.Mark, t.MarkEpoch = e.ValidationLoss, e.Number
+	}
+	if t.explores && e.Number == min(exploreFrom, c.patience) {
+		t.Exploring = t.BestLoss > exploreAbove*c.guessLoss
 	}
 	switch {
 	case e.TrainingLoss < c.opts.LossGoal:
@@ -76,23 +80,35 @@ func (c *contest[P]) review(t *trial[P]) error {
 	case steepest < c.opts.GradientThreshold:
 		t.Stop = StopGradient
 	case c.patience < 0:
-	case e.ValidationLoss < negligibleLoss && c.opts.LossGoal == 0 && c.opts.GradientThreshold == 0:
+	case max(e.TrainingLoss, e.ValidationLoss) < negligibleLoss && c.opts.LossGoal == 0 && c.opts.GradientThreshold == 0:
 		t.Stop = StopConverged
-	case e.Number-t.MarkEpoch < c.patience:
-	case t.Phase+1 < len(t.phases) && t.BestLoss < t.PhaseMark*(1-leastProgress):
-		t.Phase, t.PhaseMark, t.Mark, t.MarkEpoch = t.Phase+1, t.BestLoss, untried, e.Number
-		return t.enterPhase()
+	case e.Number-t.MarkEpoch < c.patienceOf(t):
+	case t.Phase+1 < c.phases && t.Mark < t.PhaseMark:
+		t.Phase, t.PhaseMark, t.MarkEpoch = t.Phase+1, t.Mark, e.Number
 	case c.validated:
 		t.Stop = StopValidation
 	default:
 		t.Stop = StopStalled
 	}
-	return nil
 }
 
-func (t *trial[P]) enterPhase() error {
+func (c *contest[P]) patienceOf(t *trial[P]) int {
+	if t.Exploring && c.batch == 0 {
+		return 400
+	}
+	return c.patience
+}
+
+// outlook is the loss that t would reach if it kept its recent pace for twice as long.
+func (t *trial[P]) outlook(epochs int) float64 {
+	recent := t.history[len(t.history)-epochs:]
+	then, now := recent[0].ValidationLoss, recent[epochs-1].ValidationLoss
+	return min(t.BestLoss, now-float64(2*(then-now)))
+}
+
+func (t *trial[P]) setRule(rule Rule) error {
 	for _, m := range t.members {
-		if err := m.trainer.SetRule(t.phases[t.Phase]); err != nil {
+		if err := m.trainer.SetRule(rule); err != nil {
 			return err
 		}
 	}
