@@ -112,6 +112,8 @@ const (
 	leastShardPanels = 4
 	// mostShardPanels bounds a chain of additions, and with it the rounding error.
 	mostShardPanels = 128
+	// With few rows, workers do better to share each product of a network this large.
+	largeNetworkCost = 1 << 21
 	// ampleShards keeps 64 cores busy and evenly loaded.
 	ampleShards = 256
 )
@@ -119,6 +121,9 @@ const (
 // shardCount depends on the shape alone, as it sets the order of the additions.
 // It is a power of two, which divides evenly among most numbers of cores.
 func shardCount(panels int, panelCost int64) int {
+	if panels < 2*leastShardPanels && panelCost > largeNetworkCost {
+		return 1
+	}
 	worthwhile := int(min(int64(panels)*panelCost/leastShardCost, ampleShards))
 	shards := max(1, min(worthwhile, max(panels/leastShardPanels, min(panels, 2))), 2*panels/mostShardPanels)
 	return 1 << (bits.Len(uint(shards)) - 1)
@@ -134,9 +139,14 @@ func (o *shardJob[T]) Do(worker, shard int) {
 		o.backprops[worker] = o.plan.NewBackprop()
 	}
 	first, end := o.first, o.end
-	if o.shards > 1 {
+	if o.shards == 1 {
+		o.backprops[worker].UseHelpers(o.pool)
+	} else {
+		o.backprops[worker].UseHelpers(nil)
 		rows, panels := int64(kernel.PanelRows[T]()), int64((*Objective[T])(o).panels())
-		start := func(shard int) int64 { return (int64(o.first)/rows + panels*int64(shard)/int64(o.shards)) * rows }
+		// Rounding up gives the longer shards to the caller, who starts first.
+		shards := int64(o.shards)
+		start := func(shard int) int64 { return (int64(o.first)/rows + (panels*int64(shard)+shards-1)/shards) * rows }
 		first, end = int(max(start(shard), int64(first))), int(min(start(shard+1), int64(end)))
 	}
 	var gradient []T

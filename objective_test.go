@@ -143,7 +143,7 @@ func TestShardsSuitTheShape(t *testing.T) {
 			what := fmt.Sprint(panels, " panels at ", cost)
 			assert.LessOrEqual(t, shards, panels, what)
 			assert.LessOrEqual(t, panels/shards, mostShardPanels, what)
-			if panels > 1 && cost == 1<<32 {
+			if panels > 7 && cost == 1<<32 {
 				assert.Greater(t, shards, 1, what)
 			}
 		}

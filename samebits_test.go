@@ -15,7 +15,7 @@ import (
 // No machine runs every path, so they meet in this digest of the model files. A
 // change to the order of any sum changes it: take the new one from an amd64 run,
 // and check it on arm64.
-const assemblyDigest = "709ba858e00616d449679515"
+const assemblyDigest = "834005b2f0a713086b0c61e0"
 
 func TestModelFilesAreTheSameEverywhere(t *testing.T) {
 	allowWorkers(t, 5)
@@ -44,6 +44,7 @@ func modelDigest(t *testing.T, path kernel.Path, workers int) string {
 		{topology(network.Tanh, network.Softmax, 21, 16, 8, 3), 2100, Config{}},
 		{topology(network.ReLU, network.Sigmoid, 130, 64, 33, 2), 150, Config{Rule: Rule{L1: 0.01, L2: 0.1}}},
 		{topology(network.SiLU, network.Linear, 9, 5, 1), 700, Config{Batch: 100, Loss: network.Huber, HuberDelta: 0.2}},
+		{topology(network.Tanh, network.Linear, 200, 190, 1), 64, Config{}},
 		{everyActivation, 70, Config{Rule: Rule{Variant: GRpropSAG}}},
 	} {
 		c.config.Kernel, c.config.Workers = path, workers

@@ -47,8 +47,10 @@ func (s *Set[T]) Multiply(p Product[T]) Op {
 		panic("kernel: BStrideK is zero, or bfloat16 is not supported")
 	case s.asm == nil:
 		return func() { multiplyGeneric(&p) }
-	case p.M > tileHeight && int64(p.M)*int64(p.K)*int64(p.Lines) > callLimit:
-		return s.multiplyInHalves(p)
+	}
+	if p.M > p.partHeight(callLimit) {
+		parts := s.MultiplyInParts(p, callLimit)
+		return func() { Run(parts) }
 	}
 	product, ahead, aheadStep, accumulate := s.asm.product, p.A, 0, 0
 	if p.Paired {
@@ -69,13 +71,24 @@ func (s *Set[T]) Multiply(p Product[T]) Op {
 	}, []operand[T]{written}, lanes, scalars)
 }
 
-func (s *Set[T]) multiplyInHalves(p Product[T]) Op {
-	rest := p
-	p.M, p.AheadLines = (p.M/2+tileHeight-1)/tileHeight*tileHeight, p.AheadLines/2
-	rest.C, rest.B, rest.M = p.C.Plus(p.M*p.CStride), p.B.Plus(p.M*p.BStrideM), rest.M-p.M
-	rest.Ahead, rest.AheadLines = p.Ahead.Plus(p.AheadLines*Lanes[T]()), rest.AheadLines-p.AheadLines
-	first, second := s.Multiply(p), s.Multiply(rest)
-	return func() { first(); second() }
+// partHeight returns how many rows of C take about the given multiplications of a line.
+func (p *Product[T]) partHeight(cost int) int {
+	return max(cost/p.K/p.Lines/tileHeight, 1) * tileHeight
+}
+
+// MultiplyInParts returns ops of about the given cost, in multiplications of a
+// line, that compute p between them. They may run in any order, or at once.
+func (s *Set[T]) MultiplyInParts(p Product[T], cost int) []Op {
+	var ops []Op
+	for height := p.partHeight(cost); p.M > 0; {
+		part := p
+		part.M = min(height, p.M)
+		part.AheadLines = int(int64(p.AheadLines) * int64(part.M) / int64(p.M))
+		ops = append(ops, s.Multiply(part))
+		p.C, p.B, p.M = p.C.Plus(part.M*p.CStride), p.B.Plus(part.M*p.BStrideM), p.M-part.M
+		p.Ahead, p.AheadLines = p.Ahead.Plus(part.AheadLines*Lanes[T]()), p.AheadLines-part.AheadLines
+	}
+	return ops
 }
 
 // Dots describes the dot products of two sets of features over a block of panels:

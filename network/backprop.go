@@ -13,7 +13,8 @@ import (
 // holds more than a block of them.
 type Backprop[T Float] struct {
 	*Plan[T]
-	stages []stage[T]
+	stages  []stage[T]
+	helpers *parallel.Pool
 
 	// A narrow layer's gradient is summed once a block, so its inputs and deltas
 	// are kept for each panel, keptLength values apart. All else is used over and over.
@@ -94,6 +95,10 @@ func (p *Plan[T]) NewBackprop() *Backprop[T] {
 	}
 	return b
 }
+
+// UseHelpers lets a pool that would otherwise be idle share the large products,
+// which changes no result. Nil ends that.
+func (b *Backprop[T]) UseHelpers(pool *parallel.Pool) { b.helpers = pool }
 
 // Run returns the summed loss of the shuffled rows from first up to end, and
 // overwrites gradient with its gradient, unless that is nil. A gradient is laid

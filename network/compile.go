@@ -32,8 +32,27 @@ func (c *compiler[T]) add(ops ...kernel.Op) { c.ops = append(c.ops, ops...) }
 func (c *compiler[T]) multiply(p kernel.Product[T]) {
 	p.Ahead, p.AheadLines = c.ahead, min(c.aheadLines, p.Steps())
 	c.ahead, c.aheadLines = c.ahead.Plus(p.AheadLines*kernel.Lanes[T]()), c.aheadLines-p.AheadLines
-	c.add(c.set.Multiply(p))
+	if int64(p.M)*int64(p.K)*int64(p.Lines) < 4*sharedPartCost {
+		c.add(c.set.Multiply(p))
+		return
+	}
+	b, parts := c.Backprop, productParts(c.set.MultiplyInParts(p, sharedPartCost))
+	c.add(func() {
+		if b.helpers == nil {
+			kernel.Run(parts)
+		} else {
+			b.helpers.Run(len(parts), &parts)
+		}
+	})
 }
+
+// sharedPartCost is about 4 µs of multiplying.
+const sharedPartCost = 1 << 15
+
+// productParts is the job of one large product.
+type productParts []kernel.Op
+
+func (p *productParts) Do(_, part int) { (*p)[part]() }
 
 func (c *compiler[T]) inputsOf(layer int) kernel.Ref[T] {
 	if layer == 0 {

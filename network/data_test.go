@@ -39,7 +39,7 @@ func TestPackSelectsScalesAndWeighs(t *testing.T) {
 }
 
 func TestPackKeepsEveryRow(t *testing.T) {
-	x, y := randomRows[float32](5001, 30), randomRows[float32](5001, 1)
+	x, y := randomRows[float32](2*windowRows+1, 5), randomRows[float32](2*windowRows+1, 1)
 	d, err := Pack[float32](Rows(x), Rows(y), PackOptions{})
 	require.NoError(t, err)
 	var want [][]float32

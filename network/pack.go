@@ -99,12 +99,25 @@ func checkPack[S Float](x, y *Matrix[S], opts *PackOptions) error {
 	return cmp.Or(y.Check("target", y.Columns()), opts.Input.Check("input", x.Columns()), opts.Output.Check("target", y.Columns()))
 }
 
+// A full shuffle of a large set would spend most of its time on cache misses. So
+// short runs of rows are dealt out in turn to windows, each of which then samples
+// the whole set evenly, and only the windows are shuffled.
+const runRows, windowRows = 16, 1 << 14
+
 func shuffledRows(all int, chosen []int) []int32 {
 	if chosen != nil {
 		all = len(chosen)
 	}
-	order := make([]int32, all)
-	shuffle.Fill(order, uint64(all), 0)
+	order, windows := make([]int32, 0, all), (all-1)/windowRows+1
+	for w := range windows {
+		first := len(order)
+		for run := int64(w) * runRows; run < int64(all); run += int64(windows) * runRows {
+			for r := int(run); r < all && r < int(run)+runRows; r++ {
+				order = append(order, int32(r))
+			}
+		}
+		shuffle.Slice(order[first:], uint64(all), uint64(w))
+	}
 	for i := range chosen {
 		order[i] = int32(chosen[order[i]])
 	}

@@ -107,22 +107,31 @@ func (s *Sum[T]) Total() (vector []T, scalar float64) {
 		}
 	}
 	total := s.roots[0]
-	if len(s.final.pairs) > 0 {
-		s.pool.Run(Chunks(len(total.vector)), &s.final)
+	if pairs := len(s.final.pairs); pairs > 0 {
+		// Many workers leave many pairs, which are worth sharing out even if they are short.
+		const grain = 256
+		s.final.length = max(min(2*chunkLength/pairs, chunkLength)/grain, 1) * grain
+		s.pool.Run((len(total.vector)+s.final.length-1)/s.final.length, &s.final)
 	}
 	return total.vector, total.scalar
 }
 
-// finalAdditions is the job of adding what the workers hold, a chunk at a time.
+// finalAdditions is the job of adding what the workers hold, a stretch at a time.
 type finalAdditions[T any] struct {
-	add   func(dst, src []T)
-	pairs [][2][]T
+	add    func(dst, src []T)
+	pairs  [][2][]T
+	length int
 }
 
-func (f *finalAdditions[T]) Do(_, chunk int) {
+func (f *finalAdditions[T]) Do(_, task int) {
 	for _, pair := range f.pairs {
-		f.add(Chunk(pair[0], chunk), Chunk(pair[1], chunk))
+		f.add(stretch(pair[0], task, f.length), stretch(pair[1], task, f.length))
 	}
+}
+
+func stretch[T any](vector []T, task, length int) []T {
+	vector = vector[task*length:]
+	return vector[:min(length, len(vector))]
 }
 
 // chunkLength makes a pass over a chunk worth handing to another core.
@@ -132,6 +141,4 @@ const chunkLength = 1 << 13
 func Chunks(length int) int { return (length + chunkLength - 1) / chunkLength }
 
 // Chunk returns the part of a vector that belongs to one of those tasks.
-func Chunk[T any](vector []T, chunk int) []T {
-	return vector[chunk*chunkLength : min((chunk+1)*chunkLength, len(vector))]
-}
+func Chunk[T any](vector []T, chunk int) []T { return stretch(vector, chunk, chunkLength) }

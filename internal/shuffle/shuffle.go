@@ -4,13 +4,20 @@ package shuffle
 
 import "math/rand/v2"
 
-// Fill sets order to a permutation of 0 to len(order)−1 that the two seeds choose.
-func Fill[I int | int32](order []I, seed, stream uint64) {
+// Slice puts values in an order that the two seeds choose.
+func Slice[V any](values []V, seed, stream uint64) {
 	var random rand.PCG
 	random.Seed(seed, stream)
-	for i := range order {
+	for i := range values {
 		j := (random.Uint64() >> 32) * uint64(i+1) >> 32
-		order[i] = order[j]
-		order[j] = I(i)
+		values[i], values[j] = values[j], values[i]
 	}
+}
+
+// Fill sets order to a permutation of 0 to len(order)−1 that the two seeds choose.
+func Fill[I int | int32](order []I, seed, stream uint64) {
+	for i := range order {
+		order[i] = I(i)
+	}
+	Slice(order, seed, stream)
 }
