@@ -53,11 +53,17 @@ func chooseColumns(f *file, opts Options) ([]column, error) {
 		{opts.Categorical, func(c *column) { c.content, c.forced = words, true }},
 	} {
 		for _, name := range option.columns {
-			i, err := findColumn(f, index, name)
-			if err != nil {
-				return nil, err
+			list := strings.Split(name, ",")
+			if _, whole := index.find(name); whole {
+				list = []string{name}
 			}
-			option.apply(&columns[i])
+			for _, name := range list {
+				i, err := findColumn(f, index, name)
+				if err != nil {
+					return nil, err
+				}
+				option.apply(&columns[i])
+			}
 		}
 	}
 	if len(opts.Target) == 0 && f.outputs == 0 {

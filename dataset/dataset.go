@@ -49,7 +49,8 @@ type Source struct {
 	Header Header
 }
 
-// Options steer [Read]. A column is given by its name or its number.
+// Options steer [Read]. A column is given by its name or its number. An entry
+// that names no column may list several, with commas between them.
 type Options struct {
 	Target      []string // default: the outputs that the file declares, else its last column
 	Task        Task

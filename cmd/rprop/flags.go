@@ -131,7 +131,7 @@ func checkValues(cmd *cobra.Command, _ []string) (err error) {
 			if v, _ := strconv.ParseFloat(text, 64); text[0] == '-' || math.IsNaN(v) || math.IsInf(v, 0) {
 				err = fmt.Errorf("--%s cannot be %s", flag.Name, text)
 			}
-		case "string", "stringSlice":
+		case "string", "stringArray":
 			if text == "" || text == "[]" {
 				err = fmt.Errorf("--%s is empty", flag.Name)
 			}

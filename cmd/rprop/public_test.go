@@ -23,7 +23,7 @@ func TestPublicFilesNeedOnlyATarget(t *testing.T) {
 		"adult.data": {"target", 32561, 0.84}, "adult.test": {"target", 16281, 0.84}, "auto-mpg.data": {"mpg", 398, 3.2},
 		"concrete.csv": {"strength", 1030, 6}, "iris.csv": {"class", 150, 0.95}, "titanic.csv": {"2", 891, 0.8}, "wdbc.csv": {"diagnosis", 569, 0.97},
 		"winequality-red.csv": {"quality", 1599, 0.66}, "winequality-red-decimal-comma.csv": {"quality", 1599, 0.66},
-		"robot.train": {"", 374, 0.2}, "robot.test": {"", 594, 0.2}, "two-spiral.train": {"", 193, 0.5}, "two-spiral.test": {"", 193, 0.5}, "xor.data": {"", 4, 1},
+		"robot.train": {"", 374, 0.06}, "robot.test": {"", 594, 0.06}, "two-spiral.train": {"", 193, 0.95}, "two-spiral.test": {"", 193, 0.95}, "xor.data": {"", 4, 1},
 	}
 	predictions := map[string]string{}
 	for _, kind := range []string{"tables", "fann"} {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -132,7 +131,7 @@ func (t *training) loadStart(cmd *cobra.Command) (*filemodel.Model, *dataset.Opt
 		case !cmd.Flags().Changed(name):
 		case start.Positional:
 			return start, &t.columns, nil
-		case name == "target" && slices.Equal(t.columns.Target, start.Encoding.TargetNames()):
+		case name == "target" && strings.Join(t.columns.Target, ",") == strings.Join(start.Encoding.TargetNames(), ","):
 		case name == "task" && t.columns.Task == start.Encoding.Task():
 		default:
 			return nil, nil, fmt.Errorf("leave out --%s: %s already says what each column is for", name, t.from)

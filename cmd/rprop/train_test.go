@@ -256,3 +256,13 @@ func TestPlotKeepsNamesAsText(t *testing.T) {
 	_, err := png.DecodeConfig(strings.NewReader(s.read("curve.PNG")))
 	assert.NoError(t, err)
 }
+
+func TestColumnNamesWithCommasAndQuotes(t *testing.T) {
+	s := newSession(t)
+	s.stdin = `"Price, USD",a,b,"size, 12""",x` + "\n1.5,2,3,4,5\n2.5,4,1,0,6\n"
+	s.ok("train - -o @m"+quick, "--target", "Price, USD", "--ignore", "a, 3", "--ignore", `size, 12"`)
+	info := s.json("info @m")
+	assert.Equal(t, []string{"Price, USD"}, info.Targets)
+	assert.Equal(t, []string{"x"}, info.Inputs)
+	s.fails("train - -o @m --target=", "--target is empty")
+}

@@ -42,12 +42,12 @@ func (t *training) addFlags(cmd *cobra.Command) {
 		flags.BoolVarP(&t.quiet, "quiet", "q", false, "print nothing but the result and errors")
 	})
 	flagGroup(cmd, "Data", func() {
-		flags.StringSliceVar(&t.columns.Target, "target", nil, "predict these `COLUMNS`, given by name or number (default: the last)")
+		flags.StringArrayVar(&t.columns.Target, "target", nil, "predict these `COLUMNS`, given by name or number (default: the last)")
 		choiceFlag(cmd, &t.task, "task", "what the target is (default: detected)",
 			task(dataset.Classification), task(dataset.Regression), task(dataset.MultiLabel))
-		flags.StringSliceVar(&t.columns.Ignore, "ignore", nil, "leave these `COLUMNS` out")
-		flags.StringSliceVar(&t.columns.Categorical, "categorical", nil, "keep these `COLUMNS`, as categories")
-		flags.StringSliceVar(&t.columns.Numeric, "numeric", nil, "keep these `COLUMNS`, as numbers")
+		flags.StringArrayVar(&t.columns.Ignore, "ignore", nil, "leave these `COLUMNS` out")
+		flags.StringArrayVar(&t.columns.Categorical, "categorical", nil, "keep these `COLUMNS`, as categories")
+		flags.StringArrayVar(&t.columns.Numeric, "numeric", nil, "keep these `COLUMNS`, as numbers")
 		t.data.addLabelsFlag(cmd)
 		t.data.addHeaderFlags(cmd)
 	})
