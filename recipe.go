@@ -51,16 +51,15 @@ const (
 	leastRowsToFold, leastRowsToHoldOut = 40, 100
 	// From manyRows on, batches are quicker, and one split judges well enough.
 	manyRows = 20000
+	// largestBatch is the largest that Fit chooses.
+	largestBatch = 1024
 	// mostValuesToFold bounds the memory that the folds' copies take.
 	mostValuesToFold = 1 << 23
 )
 
 // newRecipe takes the validation apart from the options, as Fit may overrule its own choice.
 func newRecipe(opts *Options, validation Validation, s shape) recipe {
-	r := recipe{
-		shape: s, validation: validation, loss: opts.Loss, batch: s.batchFor(opts.Batch),
-		epochs: 10000, progress: 0.001, patience: 50, phases: 1,
-	}
+	r := recipe{shape: s, validation: validation, loss: opts.Loss, batch: s.batchFor(opts.Batch), phases: 1}
 	if r.loss == network.AutoLoss && s.task == Regression {
 		r.loss = network.SquaredError
 	}
@@ -69,40 +68,59 @@ func newRecipe(opts *Options, validation Validation, s shape) recipe {
 	}
 	validated := r.validation.method != byTrainingRows
 	switch {
-	case !opts.searches():
-		r.candidates = []candidate{{layers: s.layers(opts.Hidden, cmp.Or(opts.Activation, network.GELU))}}
-		if validated && opts.Batch == 0 && r.batch > 0 && opts.Start == nil {
-			r.candidates[0].lasso, r.candidates[0].ridge = 0.005, 1
-		}
-	case validated:
-		r.candidates, r.margin = s.contenders(opts.Activation), 0.04
-		r.epochs, r.progress, r.patience = 1000, 0.005, 25
-	case opts.Validation.method == byTrainingRows && s.rows >= leastRowsToFold:
-		r.candidates = s.contenders(opts.Activation)[:1]
+	case !validated:
+		r.epochs, r.progress, r.patience = 10000, 0.001, 200
+	case opts.searches():
+		r.epochs, r.progress, r.patience, r.margin = 1000, 0.005, 20, 0.04
 	default:
-		r.candidates = []candidate{{layers: s.layers(s.funnel(48), cmp.Or(opts.Activation, network.GELU)), rule: Rule{L2: 0.001 * s.meanWeight()}}}
-	}
-	if !validated {
-		r.patience = 200
+		r.epochs, r.progress, r.patience = 10000, 0.001, 50
 	}
 	rule := opts.Rule
 	if r.batch > 0 {
-		batches := (s.rows-1)/r.batch + 1
-		r.epochs, r.progress, r.patience = max(r.epochs/batches, r.epochs/5), 0.002, max(3, 2*r.patience/batches)
-		if rule.MinStep == 0 && rule.MaxStep == 0 && rule.InitialStep == 0 {
-			rule.MinStep = min(0.003, 0.0009*math.Sqrt(float64(min(r.batch, 1024))/float64(s.inputs)))
-			rule.MaxStep, r.phases = 10*rule.MinStep, 4
-		}
+		r.fitToBatches(&rule)
 	} else if opts.searches() && rule.MaxStep == 0 {
 		rule.MaxStep = max(0.1, rule.MinStep, rule.InitialStep)
 	}
-	for i := range r.candidates {
-		r.candidates[i].follow(rule)
-	}
-	r.candidates[0].explores = validated && opts.Patience == 0
-	r.candidates = slices.Repeat(r.candidates, 1+opts.Restarts)
 	r.epochs, r.patience = cmp.Or(opts.Epochs, r.epochs), cmp.Or(opts.Patience, r.patience)
+
+	candidates := s.candidatesFor(opts, validated)
+	for i := range candidates {
+		candidates[i].follow(rule)
+	}
+	candidates[0].explores = validated && r.batch == 0 && opts.Patience == 0
+	r.candidates = slices.Repeat(candidates, 1+opts.Restarts)
 	return r
+}
+
+// fitToBatches allows for epochs of many updates, and for their noise. That needs
+// a floor under the step: higher as a batch is surer, and lower as more inputs move at once.
+func (r *recipe) fitToBatches(rule *Rule) {
+	batches := (r.rows-1)/r.batch + 1
+	r.epochs, r.progress, r.patience = r.epochs/min(batches, 5), 0.002, max(3, 2*r.patience/batches)
+	if rule.MinStep == 0 && rule.MaxStep == 0 && rule.InitialStep == 0 {
+		rule.MinStep = min(0.003, 0.0009*math.Sqrt(float64(min(r.batch, largestBatch))/float64(r.inputs)))
+		rule.MaxStep, r.phases = 10*rule.MinStep, 4
+	}
+}
+
+func (s shape) candidatesFor(opts *Options, validated bool) []candidate {
+	smooth := cmp.Or(opts.Activation, network.GELU)
+	switch {
+	case opts.Start != nil:
+		return []candidate{{}}
+	case opts.searches() && validated:
+		return s.contenders(opts.Activation)
+	case opts.searches() && opts.Validation.method == byTrainingRows && s.rows >= leastRowsToFold:
+		return s.contenders(opts.Activation)[:1]
+	case opts.searches(): // to learn the rows by heart, with just enough penalty to stay smooth
+		return []candidate{{layers: s.layers(s.funnel(48), smooth), rule: Rule{L2: 0.001 * s.meanWeight()}}}
+	case s.rows < manyRows: // here tanh does as well as any, and FANN can run it
+		return []candidate{{layers: s.layers(opts.Hidden, cmp.Or(opts.Activation, network.Tanh))}}
+	case validated && opts.Batch == 0:
+		return []candidate{{layers: s.layers(opts.Hidden, smooth), lasso: 0.005, ridge: 1}}
+	default:
+		return []candidate{{layers: s.layers(opts.Hidden, smooth)}}
+	}
 }
 
 // follow adopts a rule, and gives up the candidate's own penalties for any that it has.
@@ -117,7 +135,7 @@ func (c *candidate) follow(rule Rule) {
 
 func (s shape) batchFor(option int) int {
 	if option == 0 && s.rows >= manyRows {
-		return min(max(s.rows/50/64*64, 256), 1024)
+		return min(max(s.rows/50/64*64, 256), largestBatch)
 	}
 	if option >= s.rows {
 		return 0
@@ -129,7 +147,7 @@ func (s shape) validationFor(search bool) Validation {
 	const smallSet, ampleValidation = 1000, 3000
 	fold := search && s.rows >= leastRowsToFold && s.rows < manyRows && int64(s.rows)*int64(s.inputs+s.outputs) <= mostValuesToFold
 	switch {
-	case fold && s.rows < smallSet:
+	case fold && s.rows < smallSet/2:
 		return Folds(6)
 	case fold:
 		return Folds(4)
@@ -150,11 +168,10 @@ func (s shape) contenders(activation network.Activation) []candidate {
 		hidden := s.funnel(min(max(s.inputs/64*32, 64), 128))
 		return []candidate{{layers: s.layers(hidden, smooth), lasso: 0.01, ridge: 1}, {layers: s.layers(hidden, smooth), lasso: 0.04, ridge: 1}}
 	}
-	hidden := s.funnel(32)
 	return []candidate{
-		{layers: s.layers(hidden, smooth), lasso: 0.02, ridge: 2},
-		{layers: s.layers(hidden, smooth), lasso: 0.08},
-		{layers: s.layers(hidden[:1], sharp), lasso: 0.16, ridge: 1},
+		{layers: s.layers(s.funnel(32), smooth), lasso: 0.027, ridge: 2},
+		{layers: s.layers(s.funnel(24), sharp), lasso: 0.08},
+		{layers: s.layers(s.funnel(16)[:1], sharp), lasso: 0.16, ridge: 1},
 	}
 }
 

@@ -34,7 +34,7 @@ const (
 	// negligibleLoss is an error of about 0.001 standard deviations.
 	negligibleLoss = 1e-6
 	// exploreFrom is an epoch, and exploreAbove a share of the loss of guessing.
-	exploreFrom, exploreAbove = 10, 0.85
+	exploreFrom, exploreAbove = 10, 0.9
 )
 
 func (t *trial[P]) tried() bool { return t.BestLoss < untried || t.Stop == StopDiverged }
@@ -71,7 +71,7 @@ func (c *contest[P]) review(t *trial[P]) {
 	if e.ValidationLoss < t.Mark*(1-c.progress) {
 		t.Mark, t.MarkEpoch = e.ValidationLoss, e.Number
 	}
-	if t.explores && e.Number == min(exploreFrom, c.patience) {
+	if t.explores && e.Number == exploreFrom {
 		t.Exploring = t.BestLoss > exploreAbove*c.guessLoss
 	}
 	switch {
@@ -93,7 +93,7 @@ func (c *contest[P]) review(t *trial[P]) {
 }
 
 func (c *contest[P]) patienceOf(t *trial[P]) int {
-	if t.Exploring && c.batch == 0 {
+	if t.Exploring {
 		return 400
 	}
 	return c.patience
