@@ -1,6 +1,7 @@
 version: "2"
 linters:
   default: standard
+  # Not unconvert: T(x*y) is what stops Go from fusing a product with a sum.
   enable:
     - copyloopvar
     - errorlint
@@ -8,7 +9,6 @@ linters:
     - intrange
     - nolintlint
     - revive
-    - unconvert
     - unparam
     - usetesting
   exclusions:

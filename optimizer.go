@@ -107,7 +107,7 @@ func (o *Optimizer[T]) SetSteps(steps []T) error {
 }
 
 func checkSteps[T Float](steps []T) error {
-	if i := slices.IndexFunc(steps, func(step T) bool { return !(step > 0 && step <= largestSetting) }); i >= 0 {
+	if i := slices.IndexFunc(steps, func(step T) bool { return !kernel.Finite(step) || step <= 0 || step > largestSetting }); i >= 0 {
 		return fmt.Errorf("%w: step %d is %v, not above 0 and at most %v", ErrSetting, i, steps[i], largestSetting)
 	}
 	return nil

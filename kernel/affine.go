@@ -16,7 +16,7 @@ func (a *Affine[T]) Apply(dst, x []T) bool {
 	dst, offset, factor, shift := dst[:len(x)], a.Offset[:len(x)], a.Factor[:len(x)], a.Shift[:len(x)]
 	for c, v := range x {
 		v = T((v-offset[c])*factor[c]) + shift[c]
-		if dst[c] = v; v-v != 0 {
+		if dst[c] = v; !Finite(v) {
 			return false
 		}
 	}

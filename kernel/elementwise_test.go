@@ -32,7 +32,7 @@ func leastDelta[T Float]() float64 { return float64(byPrecision[T](0x1p-64, 0x1p
 
 func within[T Float](t *testing.T, want exact, got T, bound float64, what string, at any) {
 	t.Helper()
-	if got-got != 0 || !(num(float64(got)).minus(want).abs().float() <= bound) {
+	if !Finite(got) || !(num(float64(got)).minus(want).abs().float() <= bound) {
 		t.Fatalf("%s at %v is %v, not %v ± %v", what, at, got, want.float(), bound)
 	}
 }

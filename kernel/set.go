@@ -47,6 +47,9 @@ func (s *Set[T]) Path() Path { return s.path }
 // Largest returns the largest finite T.
 func Largest[T Float]() T { return byPrecision[T](math.MaxFloat32, math.MaxFloat64) }
 
+// Finite reports whether v is neither NaN nor infinite.
+func Finite[T Float](v T) bool { return v*0 == 0 }
+
 func byPrecision[T Float](single, double float64) T {
 	if sizeOf[T]() == 4 {
 		return T(single)

@@ -64,12 +64,3 @@ func (d *Data[T]) targetOutside(low, high T) (target T, column int, found bool) 
 	}
 	return 0, 0, false
 }
-
-func stopped(stop <-chan struct{}) bool {
-	select {
-	case <-stop:
-		return true
-	default:
-		return false
-	}
-}

@@ -29,9 +29,9 @@ func (l *layer) index(unit, input int) int { return l.offset + input*l.stride + 
 const (
 	maxBlockPanels = 8
 	maxBlockLines  = maxBlockPanels * kernel.PanelLines
-	// blockFeatures bounds a block's inputs, activations and deltas to 256 KB,
-	// which fits the second-level cache of any current core.
-	blockFeatures = 1024
+	// blockFeatures bounds a block's inputs, activations and deltas to 384 KB,
+	// which fits the second-level cache of current cores.
+	blockFeatures = 1536
 )
 
 func newLayout[T Float](spec Spec) layout {

@@ -167,4 +167,4 @@ func Convert[To, From Float](n *Network[From]) (*Network[To], error) {
 	return converted, nil
 }
 
-func notFinite[T Float](v T) bool { return v-v != 0 }
+func notFinite[T Float](v T) bool { return !kernel.Finite(v) }

@@ -162,7 +162,7 @@ func (p *Predictor[T, S]) unscale(dst []S, total []T, rows, stride int) (finite 
 		offset := p.offset[o]
 		for r, sum := range total[o*stride:][:rows] {
 			v := S(S(sum)*factor) + offset
-			if dst[r*outputs+o] = v; v-v != 0 {
+			if dst[r*outputs+o] = v; notFinite(v) {
 				return false
 			}
 		}
