@@ -26,7 +26,10 @@ func ExampleTrainer() {
 		log.Fatal(err)
 	}
 	defer trainer.Close()
-	for trainer.Step() > 0.01 && trainer.Epochs() < 1000 {
+	for range 1000 {
+		if trainer.Step() < 0.01 {
+			break
+		}
 	}
 	out, err := net.Predict(x)
 	fmt.Printf("%.0f %v\n", out, err)
