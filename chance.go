@@ -1,10 +1,6 @@
 package rprop
 
-import (
-	"math"
-
-	"github.com/rprop/rprop/network"
-)
+import "github.com/rprop/rprop/network"
 
 // guessLoss is the usual loss of a model that always predicts the targets' means.
 func guessLoss(task Task, targets []columnSummary) (loss float64) {
@@ -21,17 +17,7 @@ func guessLoss(task Task, targets []columnSummary) (loss float64) {
 	return loss
 }
 
-// entropyTerm is −p·ln p, to about eight digits. It sums the series for atanh,
-// since the last bit of math.Log differs between CPUs.
-func entropyTerm(p float64) float64 {
-	fraction, exponent := math.Frexp(max(p, 0))
-	z := (fraction - 1) / (fraction + 1)
-	log, power := float64(float64(exponent)*math.Ln2), z
-	for k := 1.0; k < 16; k += 2 {
-		log, power = log+2*power/k, power*z*z
-	}
-	return float64(-p * log)
-}
+func entropyTerm(p float64) float64 { return float64(-p * portableLog(max(p, 0))) }
 
 // isPuzzle says whether a finished fit should start again, and learn every row by heart.
 //

@@ -63,6 +63,9 @@ func newContest[P Float](b *brief, data []packedSplit[P]) (*contest[P], error) {
 			if err != nil {
 				return nil, err
 			}
+			if candidate.selection > 0 {
+				m.trainer.selector = newSelector(net)
+			}
 			t.members = append(t.members, m)
 		}
 		c.trials = append(c.trials, t)
@@ -155,8 +158,8 @@ func (c *contest[P]) bar() float64 {
 
 // dropLaggards now and then ends the trials of a search that are unlikely to reach the bar.
 func (c *contest[P]) dropLaggards() {
-	const every = 10
-	if c.margin == 0 || c.patience < 0 || c.epoch%every != 0 {
+	const every = 5
+	if c.margin == 0 || c.patience < 0 || c.epoch < exploreFrom || c.epoch%every != 0 {
 		return
 	}
 	bar := c.bar()

@@ -366,6 +366,37 @@ func TestFitNamesBadInput(t *testing.T) {
 	}
 }
 
+func TestSelectorGradientIsThatOfItsPenalty(t *testing.T) {
+	net, err := network.New[float64](topology(network.Tanh, network.Linear, 3, 5, 2))
+	require.NoError(t, err)
+	s, weights := newSelector(net), net.Params()
+	s.strength = 2
+	gradient, spare := make([]float64, len(weights)), make([]float64, len(weights))
+	s.penalise(gradient, 0.5)
+	const h = 1e-3
+	for _, i := range net.Indexes() {
+		w := weights[i]
+		weights[i] = w + h
+		above := s.penalise(spare, 0.5)
+		weights[i] = w - h
+		assert.InDelta(t, (above-s.penalise(spare, 0.5))/(2*h), gradient[i], 1e-5)
+		weights[i] = w
+	}
+	w, bias := net.Matrices(gradient, 0)
+	assert.NotContains(t, slices.Concat(w...), 0.0)
+	assert.Equal(t, make([]float64, 5), bias)
+}
+
+func TestSearchIgnoresUselessInputs(t *testing.T) {
+	skipOnGeneric(t)
+	x, y := saddle(1, 500, 0.2)
+	for r, useless := range uniformRows[float64](2, len(x), 30, -1, 1) {
+		x[r] = slices.Concat(x[r], useless)
+	}
+	_, report := mustFit(t, x, y, Options{})
+	assert.InEpsilon(t, 0.2/math.Sqrt(3), report.CrossValidation.RMSE, 0.1)
+}
+
 func TestEntropyTerm(t *testing.T) {
 	assert.Zero(t, entropyTerm(0))
 	for _, p := range []float64{1e-9, 0.01, 0.3, 0.5, 0.999, 1} {

@@ -40,8 +40,8 @@ type recipe struct {
 type candidate struct {
 	layers []network.Layer
 	rule   Rule
-	// lasso and ridge are L1 and L2 penalties for each unit of noise in the targets.
-	lasso, ridge float64
+	// These are the L1, L2 and selector's penalties, for each unit of noise in the targets.
+	lasso, ridge, selection float64
 	// explores says that it should press on if the start finds next to nothing.
 	explores bool
 }
@@ -126,7 +126,7 @@ func (s shape) candidatesFor(opts *Options, validated bool) []candidate {
 // follow adopts a rule, and gives up the candidate's own penalties for any that it has.
 func (c *candidate) follow(rule Rule) {
 	if rule.penalised() {
-		c.lasso, c.ridge = 0, 0
+		c.lasso, c.ridge, c.selection = 0, 0, 0
 	} else {
 		rule.L2 = c.rule.L2
 	}
@@ -166,11 +166,15 @@ func (s shape) contenders(activation network.Activation) []candidate {
 	smooth, sharp := cmp.Or(activation, network.GELU), cmp.Or(activation, network.ReLU)
 	if s.rows >= manyRows {
 		hidden := s.funnel(min(max(s.inputs/64*32, 64), 128))
-		return []candidate{{layers: s.layers(hidden, smooth), lasso: 0.01, ridge: 1}, {layers: s.layers(hidden, smooth), lasso: 0.04, ridge: 1}}
+		return []candidate{
+			{layers: s.layers(hidden, smooth), lasso: 0.01, ridge: 1},
+			{layers: s.layers(hidden, smooth), lasso: 0.03, ridge: 1, selection: 1},
+		}
 	}
 	return []candidate{
 		{layers: s.layers(s.funnel(32), smooth), lasso: 0.027, ridge: 2},
-		{layers: s.layers(s.funnel(24), sharp), lasso: 0.08},
+		{layers: s.layers(s.funnel(24), smooth), lasso: 0.015, ridge: 2, selection: 2.5},
+		{layers: s.layers(s.funnel(24), sharp), lasso: 0.06, selection: 0.6},
 		{layers: s.layers(s.funnel(16)[:1], sharp), lasso: 0.16, ridge: 1},
 	}
 }
@@ -191,30 +195,31 @@ func (s shape) layers(hidden []int, activation network.Activation) []network.Lay
 
 func (s shape) meanWeight() float64 { return s.weight / float64(s.rows) }
 
-// ruleAt returns a candidate's rule for its next epoch.
+// ruleAt returns a candidate's rule for its next epoch, and its selector's strength.
 //
-// Its penalties follow the noise, for which the best loss so far stands in, so
+// The penalties follow the noise, for which the best loss so far stands in, so
 // that one setting serves clean and noisy targets. Noise alone gives a useless
-// weight a gradient of about √(rows·variance), and the L1 penalty is a share of that.
-func (r *recipe) ruleAt(c *candidate, s *standing) Rule {
-	rule := c.rule
+// weight a gradient of about √(rows·variance), which is their unit.
+func (r *recipe) ruleAt(c *candidate, s *standing) (rule Rule, selection float64) {
+	rule = c.rule
 	for range s.Phase {
 		rule.MinStep *= 0.3
 	}
-	if c.lasso == 0 && c.ridge == 0 {
-		return rule
+	if c.lasso == 0 {
+		return rule, 0
 	}
-	outputs := float64(r.outputs)
+	outputs, scale := float64(r.outputs), r.meanWeight()
 	if r.task == Classification {
 		outputs = 1
 	}
+	if s.Exploring {
+		scale /= 100
+	}
 	variance := 2 * min(max(s.BestLoss, 0)/outputs, 1)
-	rule.L1, rule.L2 = c.lasso*math.Sqrt(float64(r.rows)*variance)*r.meanWeight(), c.ridge*r.meanWeight()
+	noise := math.Sqrt(float64(r.rows)*variance) * scale
+	rule.L1, rule.L2 = c.lasso*noise, c.ridge*scale
 	if r.task == Regression {
 		rule.L2 *= variance
 	}
-	if s.Exploring {
-		rule.L1, rule.L2 = rule.L1/100, rule.L2/100
-	}
-	return rule
+	return rule, c.selection * noise
 }

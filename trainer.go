@@ -43,6 +43,7 @@ type Trainer[T Float] struct {
 	data      *network.Data[T]
 	objective *Objective[T]
 	optimizer *Optimizer[T]
+	selector  *selector[T] // for Fit's search
 	seed      uint64
 	batches   []batch
 	order     []int   // of the batches in this epoch
@@ -191,7 +192,11 @@ func (t *Trainer[T]) stepBatch(stop <-chan struct{}) (epochLoss float64, epochDo
 	if !finite(loss) {
 		return math.NaN(), false, ErrDiverged
 	}
-	t.optimizer.step(t.net.Params(), gradient, loss, b.share)
+	penalised := loss
+	if t.selector != nil {
+		penalised += t.selector.penalise(gradient, b.share)
+	}
+	t.optimizer.step(t.net.Params(), gradient, penalised, b.share)
 	t.gradient = gradient
 	t.epochLoss += loss
 	if t.batch++; t.batch < len(t.batches) {

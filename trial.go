@@ -72,7 +72,8 @@ func (c *contest[P]) review(t *trial[P]) {
 		t.Mark, t.MarkEpoch = e.ValidationLoss, e.Number
 	}
 	if t.explores && e.Number == exploreFrom {
-		t.Exploring = t.BestLoss > exploreAbove*c.guessLoss
+		// A network that is already memorising its rows is on no plateau.
+		t.Exploring = t.BestLoss > exploreAbove*c.guessLoss && e.TrainingLoss > 0.75*t.BestLoss
 	}
 	switch {
 	case e.TrainingLoss < c.opts.LossGoal:
@@ -106,8 +107,11 @@ func (t *trial[P]) outlook(epochs int) float64 {
 	return min(t.BestLoss, now-float64(2*(then-now)))
 }
 
-func (t *trial[P]) setRule(rule Rule) error {
+func (t *trial[P]) setRule(rule Rule, selection float64) error {
 	for _, m := range t.members {
+		if s := m.trainer.selector; s != nil {
+			s.strength = selection
+		}
 		if err := m.trainer.SetRule(rule); err != nil {
 			return err
 		}

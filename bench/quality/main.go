@@ -49,7 +49,7 @@ type score struct{ Error, Seconds float64 }
 func main() {
 	python := flag.String("python", "python3", "a Python that has scikit-learn")
 	seeds := flag.Int("seeds", 3, "fits of each set; a set of over 10,000 rows gets one")
-	workers := flag.Int("workers", 1, "Fit's workers, or 0 for all cores; the peer has one thread")
+	workers := flag.Int("workers", 0, "Fit's workers, or 0 for all cores; the peer has one thread")
 	flag.Parse()
 	log.SetFlags(0)
 	folder := os.Getenv("RPROP_DATA")
