@@ -51,7 +51,7 @@ func ExampleFit_resume() {
 
 	opts := rprop.Options{Epochs: 10, Checkpoint: filepath.Join(folder, "run.checkpoint")}
 	if _, _, err := rprop.Fit(context.Background(), x, y, opts); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	opts.Resume, opts.Epochs = opts.Checkpoint, 12
 	opts.OnEpoch = func(p rprop.Progress) (stop bool) {
@@ -59,7 +59,7 @@ func ExampleFit_resume() {
 		return false
 	}
 	if _, _, err := rprop.Fit(context.Background(), x, y, opts); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// Output:
 	// epoch 11

@@ -10,7 +10,7 @@ import (
 	"github.com/rprop/rprop/network"
 )
 
-// WholeSet, as [Options.Batch], makes every update from all the training rows.
+// WholeSet is the [Options.Batch] that makes every update from all the training rows.
 const WholeSet = -1
 
 // Options are the settings of [Fit] and [FitClasses]. The zero Options try a few
