@@ -43,7 +43,9 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 	if int64(panels)*int64(d.panelLength()) > math.MaxInt/8 {
 		return nil, fmt.Errorf("%w: %d rows of %d values do not fit in memory", ErrShape, d.rows, d.features())
 	}
-	d.panels = kernel.Alloc[T](panels * d.panelLength())
+	if d.panels = allocUnlessStopped[T](panels*d.panelLength(), opts.Stop); d.panels == nil {
+		return nil, context.Canceled
+	}
 
 	pool := parallel.NewPool(cmp.Or(opts.Workers, kernel.Cores()))
 	defer pool.Close()
@@ -65,6 +67,23 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 		return nil, fmt.Errorf("%w: every row has weight zero", ErrSetting)
 	}
 	return d, nil
+}
+
+// allocUnlessStopped does not wait out the zeroing of a large block, which can
+// take the runtime longer than the packing.
+func allocUnlessStopped[T Float](n int, stop <-chan struct{}) []T {
+	const large = 1 << 22
+	if n < large {
+		return kernel.Alloc[T](n)
+	}
+	allocated := make(chan []T, 1)
+	go func() { allocated <- kernel.Alloc[T](n) }()
+	select {
+	case block := <-allocated:
+		return block
+	case <-stop:
+		return nil
+	}
 }
 
 func checkPack[S Float](x, y *Matrix[S], opts *PackOptions) error {
