@@ -19,7 +19,7 @@ func Run(ops []Op) {
 }
 
 // Buffer is memory that ops work on. It can be moved to other memory between
-// runs, as from one panel of the data to the next.
+// runs, as from one panel of the data to the next. It serves one goroutine at a time.
 type Buffer[T Float] struct {
 	values []T
 	used   int // the length that its ops reach

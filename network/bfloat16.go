@@ -16,8 +16,8 @@ const leastPairedWidth = 32
 
 // pairedWeights are a layer's weights in bfloat16.
 type pairedWeights[T Float] struct {
-	forward  kernel.Ref[T] // [input pair][unit]
-	backward kernel.Ref[T] // [input][unit pair]; the first layer has none
+	forward  []T // [input pair][unit]
+	backward []T // [input][unit pair]; the first layer has none
 }
 
 // pairedScratch is a workspace for the other factors.
@@ -39,11 +39,11 @@ func (p *Plan[T]) pairLayers() error {
 			continue
 		}
 		weights, zeros := kernel.Fixed(p.net.params[l.offset:]), kernel.Fixed(kernel.Alloc[T](l.stride))
-		paired := &pairedWeights[T]{forward: kernel.Fixed(kernel.Alloc[T]((l.fanIn + 1) / 2 * l.stride))}
-		p.pairing = append(p.pairing, p.pairAdjacent(paired.forward, weights, zeros, l.fanIn, l.stride)...)
+		paired := &pairedWeights[T]{forward: kernel.Alloc[T]((l.fanIn + 1) / 2 * l.stride)}
+		p.pairing = append(p.pairing, p.pairAdjacent(kernel.Fixed(paired.forward), weights, zeros, l.fanIn, l.stride)...)
 		if half := halfUnits[T](l); i > 0 {
-			paired.backward = kernel.Fixed(kernel.Alloc[T](l.inputs * half))
-			p.pairing = append(p.pairing, p.set.Pair(paired.backward, weights, weights.Plus(half), l.inputs, kernel.Lines[T](half), half, l.stride))
+			paired.backward = kernel.Alloc[T](l.inputs * half)
+			p.pairing = append(p.pairing, p.set.Pair(kernel.Fixed(paired.backward), weights, weights.Plus(half), l.inputs, kernel.Lines[T](half), half, l.stride))
 		}
 		p.paired[i] = paired
 	}
@@ -79,14 +79,14 @@ func (p *Plan[T]) newPairedScratch() pairedScratch[T] {
 // pairForward turns the product of a layer's weighted sums into a paired one.
 func (c *compiler[T]) pairForward(s *stage[T], p *kernel.Product[T]) {
 	c.add(c.pairAdjacent(c.pairs.inputs, p.A, c.pairs.zeros, s.fanIn, p.AStride)...)
-	p.A, p.B, p.K, p.Paired = c.pairs.inputs, s.paired.forward, (s.fanIn+1)/2, true
+	p.A, p.B, p.K, p.Paired = c.pairs.inputs, kernel.Fixed(s.paired.forward), (s.fanIn+1)/2, true
 }
 
 // pairBackward does the same for the product that passes its deltas back.
 func (c *compiler[T]) pairBackward(s *stage[T], p *kernel.Product[T]) {
 	half := halfUnits[T](s.layer)
 	c.add(c.set.Pair(c.pairs.deltas, p.A, p.A.Plus(half*p.AStride), half, p.Lines, p.AStride, p.AStride))
-	p.A, p.B, p.K, p.BStrideM, p.Paired = c.pairs.deltas, s.paired.backward, half, half, true
+	p.A, p.B, p.K, p.BStrideM, p.Paired = c.pairs.deltas, kernel.Fixed(s.paired.backward), half, half, true
 }
 
 // pairRows does the same for the product of its gradient, and returns the paired deltas.
