@@ -82,7 +82,12 @@ func TestSteadyEpochsAllocateNothing(t *testing.T) {
 	for _, config := range []Config{{Workers: 1}, {Workers: 2}, {Batch: 100, Rule: Rule{L2: 1, Variant: GRpropSLR}}} {
 		net, data := randomProblem[float32](t, topology(network.Tanh, network.Softmax, 40, 64, 3), 500)
 		trainer := mustTrainer(t, net, data, config)
-		assert.Zero(t, testing.AllocsPerRun(5, func() { trainer.Step() }), "%+v", config)
+		// A worker makes its buffers when it first claims a kind of shard, which may be late.
+		allocations := 1.0
+		for try := 0; try < 20 && allocations > 0; try++ {
+			allocations = testing.AllocsPerRun(5, func() { trainer.Step() })
+		}
+		assert.Zero(t, allocations, "%+v", config)
 	}
 }
 

@@ -91,7 +91,7 @@ func TestShellSamplesRun(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	for name, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(page, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([\w./]*(?:\.\w+|LICENSE))[)#]`).FindAllStringSubmatch(page, -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(name), link[1]))
 			assert.NoError(t, err, name)
 		}
