@@ -42,6 +42,9 @@ func (p *problem[T]) identify() identity {
 	if o.searches() {
 		id["Hidden"] = "automatic"
 	}
+	if o.Classes != nil {
+		id["Classes"] = fmt.Sprint(p.spec.Classes)
+	}
 	if p.validation != p.training {
 		id["validation data"] = p.validation.digest()
 	}

@@ -122,7 +122,8 @@ func (c *contest[P]) run(ctx context.Context) (StopReason, error) {
 		if ctx.Err() != nil {
 			return StopCancelled, c.save()
 		}
-		if job.ctx.Err() != nil {
+		// The context's timer cannot fire on WebAssembly while this goroutine runs.
+		if job.ctx.Err() != nil || c.opts.TimeLimit > 0 && time.Since(c.began) >= c.opts.TimeLimit {
 			return StopTimeLimit, c.save()
 		}
 		for _, t := range live {

@@ -22,8 +22,8 @@ import (
 // Unless time ends it, the model depends on the data and the options alone, and
 // not on the number of workers. Fit neither changes nor keeps x and y.
 func Fit[T Float](ctx context.Context, x, y [][]T, opts Options) (*Model[T], Report, error) {
-	if opts.ClassWeights != nil {
-		return nil, Report{}, fmt.Errorf("%w: class weights are for FitClasses", ErrSetting)
+	if opts.ClassWeights != nil || opts.Classes != nil {
+		return nil, Report{}, fmt.Errorf("%w: classes and class weights are for FitClasses", ErrSetting)
 	}
 	return fit(ctx, ownSet[T]{x: x, y: y}, &opts)
 }

@@ -19,6 +19,9 @@ type Options struct {
 	// Task is Regression, MultiLabel for targets from 0 to 1, or Classification
 	// for rows of class probabilities. FitClasses always classifies.
 	Task Task
+	// Classes are labels that FitClasses gives an output even if no row has them.
+	// A warm start keeps its own.
+	Classes []int
 	// Hidden gives the sizes of the hidden layers, and turns the search off. A
 	// slice that is empty, but not nil, gives a network with no hidden layer.
 	Hidden []int

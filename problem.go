@@ -84,7 +84,7 @@ func (p *problem[T]) findClasses(labels []int) error {
 		return nil
 	}
 	seen := map[int]bool{}
-	for _, label := range labels {
+	for _, label := range slices.Concat(labels, p.opts.Classes) {
 		seen[label] = true
 	}
 	if p.spec.Classes = slices.Sorted(maps.Keys(seen)); len(seen) == 1 {

@@ -85,7 +85,7 @@ func TestValidationAndLimits(t *testing.T) {
 	assert.Equal(t, 18, s.json(train+"--epochs 2 --validation-fraction 0.2").Validation.Rows)
 	assert.Nil(t, s.json(train+"--epochs 2 --validation-fraction 0").Validation)
 	assert.Equal(t, 90, s.json(train+"--epochs 2 --folds 3").CrossValidation.Rows)
-	assert.Equal(t, "time limit", s.json(train+"--time 1ns --patience 0 --epochs 100000").Stop)
+	assert.Equal(t, "time limit", s.json(train+"--time 5ms --patience 0 --epochs 100000000").Stop)
 }
 
 func TestModelFileDependsOnDataAndSeedAlone(t *testing.T) {
@@ -265,4 +265,16 @@ func TestColumnNamesWithCommasAndQuotes(t *testing.T) {
 	assert.Equal(t, []string{"Price, USD"}, info.Targets)
 	assert.Equal(t, []string{"x"}, info.Inputs)
 	s.fails("train - -o @m --target=", "--target is empty")
+}
+
+func TestOneHotColumnThatIsNeverSet(t *testing.T) {
+	s := newSession(t)
+	s.write("gap.data", "4 1 3\n0\n1 0 0\n0.1\n1 0 0\n0.9\n0 0 1\n1\n0 0 1\n")
+	s.ok("train @gap.data -o @gap.model")
+	var predicted []string
+	for _, row := range s.cells(s.ok("predict @gap.model @gap.data"))[1:] {
+		require.Len(t, row, 4)
+		predicted = append(predicted, row[0])
+	}
+	assert.Equal(t, []string{"0", "0", "2", "2"}, predicted)
 }

@@ -101,6 +101,9 @@ func (e *examples[T]) Fit(ctx context.Context, opts rprop.Options) (*Model, rpro
 func (e *examples[T]) fit(ctx context.Context, opts rprop.Options) (*rprop.Model[T], rprop.Report, error) {
 	task := e.training.Encoding.Task()
 	if task == dataset.Classification {
+		for class := range e.training.Encoding.Outputs() { // a one-hot column may never be set
+			opts.Classes = append(opts.Classes, class)
+		}
 		if e.validation != nil {
 			opts.Validation = rprop.ValidateOnClasses(e.validation.X, e.labels(e.validation))
 		}
