@@ -403,3 +403,11 @@ func TestEntropyTerm(t *testing.T) {
 		assert.InDelta(t, -p*math.Log(p), entropyTerm(p), 1e-8)
 	}
 }
+
+func TestSearchScalesALongTailByItsBulk(t *testing.T) {
+	x, y := uniformRows[float64](1, 200, 2, 0, 1), uniformRows[float64](2, 200, 1, 0, 1)
+	x[7][0] = 1e4
+	model, _ := mustFit(t, x, y, Options{Epochs: 1})
+	// The first column's standard deviation is 705, and the second's 0.29.
+	assert.InEpsilonSlice(t, []float64{705.0 / 4, 0.29}, model.Spec().Input.Scale, 0.1)
+}

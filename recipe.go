@@ -71,7 +71,7 @@ func newRecipe(opts *Options, validation Validation, s shape) recipe {
 	case !validated:
 		r.epochs, r.progress, r.patience = 10000, 0.001, 200
 	case opts.searches():
-		r.epochs, r.progress, r.patience, r.margin = 1000, 0.005, 20, 0.04
+		r.epochs, r.progress, r.patience, r.margin = 1000, 0.003, 30, 0.04
 	default:
 		r.epochs, r.progress, r.patience = 10000, 0.001, 50
 	}
@@ -147,10 +147,8 @@ func (s shape) validationFor(search bool) Validation {
 	const smallSet, ampleValidation = 1000, 3000
 	fold := search && s.rows >= leastRowsToFold && s.rows < manyRows && int64(s.rows)*int64(s.inputs+s.outputs) <= mostValuesToFold
 	switch {
-	case fold && s.rows < smallSet/2:
-		return Folds(6)
 	case fold:
-		return Folds(4)
+		return Folds(6)
 	case s.rows < leastRowsToHoldOut:
 		return NoValidation()
 	case s.rows < smallSet:
@@ -172,10 +170,10 @@ func (s shape) contenders(activation network.Activation) []candidate {
 		}
 	}
 	return []candidate{
-		{layers: s.layers(s.funnel(32), smooth), lasso: 0.027, ridge: 2},
-		{layers: s.layers(s.funnel(24), smooth), lasso: 0.015, ridge: 2, selection: 2.5},
-		{layers: s.layers(s.funnel(24), sharp), lasso: 0.06, selection: 0.6},
-		{layers: s.layers(s.funnel(16)[:1], sharp), lasso: 0.16, ridge: 1},
+		{layers: s.layers(s.funnel(32), smooth), lasso: 0.034, ridge: 2},
+		{layers: s.layers(s.funnel(24), smooth), lasso: 0.019, ridge: 2, selection: 2.5},
+		{layers: s.layers(s.funnel(24), sharp), lasso: 0.075, selection: 0.6},
+		{layers: s.layers(s.funnel(16)[:1], sharp), lasso: 0.2, ridge: 1},
 	}
 }
 

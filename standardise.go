@@ -2,6 +2,7 @@ package rprop
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rprop/rprop/network"
 	"github.com/rprop/rprop/parallel"
@@ -14,14 +15,38 @@ func (p *problem[T]) learnScaling(stop <-chan struct{}, pool *parallel.Pool) {
 	if len(p.splits) == 1 {
 		rows = p.splits[0].training
 	}
-	for _, c := range p.training.summarise(stop, pool, p.training.inputs, rows) {
-		p.spec.Input.add(c.mean, c.inputScale())
+	for column, c := range p.training.summarise(stop, pool, p.training.inputs, rows) {
+		scale := c.inputScale()
+		if p.opts.searches() && len(p.splits) > 1 && !parallel.Stopped(stop) {
+			// In a long-tailed measurement, the tail would squeeze the bulk of the values
+			// together, and the search's penalties resist the weights that part them.
+			if spread := p.training.bulkSpread(column, rows); spread > 0 {
+				scale = c.deviation * math.Sqrt(min(max(spread/c.deviation, 1.0/16), 1))
+			}
+		}
+		p.spec.Input.add(c.mean, scale)
 	}
 	if p.spec.Task == Regression {
 		for _, c := range p.training.summarise(stop, pool, p.training.targets, rows) {
 			p.spec.Output.add(c.mean, c.deviation)
 		}
 	}
+}
+
+// bulkSpread estimates an input's standard deviation from the quartiles of a
+// sample, which ignore the tails. It is zero for a column of two values.
+func (e *examples[T]) bulkSpread(column int, rows []int) float64 {
+	const mostSamples, normalQuartiles = 512, 1.349
+	sample := make([]float64, min(len(rows), mostSamples))
+	for i := range sample {
+		sample[i] = float64(e.x[rows[int64(i)*int64(len(rows))/int64(len(sample))]][column])
+	}
+	low, high := slices.Min(sample), slices.Max(sample)
+	if !slices.ContainsFunc(sample, func(v float64) bool { return low < v && v < high }) {
+		return 0
+	}
+	slices.Sort(sample)
+	return (sample[len(sample)*3/4] - sample[len(sample)/4]) / normalQuartiles
 }
 
 func (s *Scaling) add(offset, scale float64) {
@@ -64,10 +89,8 @@ func (j *momentsJob[T]) Do(_, part int) {
 		columns[c].origin = float64(v)
 	}
 	j.parts[part] = columns
-	select {
-	case <-j.stop:
+	if parallel.Stopped(j.stop) {
 		return
-	default:
 	}
 	rows := j.rows[part*j.partRows:]
 	for _, r := range rows[:min(j.partRows, len(rows))] {
