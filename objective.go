@@ -112,7 +112,8 @@ const (
 	leastShardPanels = 4
 	// mostShardPanels bounds a chain of additions, and with it the rounding error.
 	mostShardPanels = 128
-	// With few rows, workers do better to share each product of a network this large.
+	// With few rows, workers do better to share each product of a network this large,
+	// and with very few, of a smaller one.
 	largeNetworkCost = 1 << 21
 	// ampleShards keeps 64 cores busy and evenly loaded.
 	ampleShards = 256
@@ -121,7 +122,7 @@ const (
 // shardCount depends on the shape alone, as it sets the order of the additions.
 // It is a power of two, which divides evenly among most numbers of cores.
 func shardCount(panels int, panelCost int64) int {
-	if panels < 2*leastShardPanels && panelCost > largeNetworkCost {
+	if panels < 2*leastShardPanels && panelCost > largeNetworkCost || panels < leastShardPanels && panelCost > largeNetworkCost/16 {
 		return 1
 	}
 	worthwhile := int(min(int64(panels)*panelCost/leastShardCost, ampleShards))

@@ -32,7 +32,7 @@ func (c *compiler[T]) add(ops ...kernel.Op) { c.ops = append(c.ops, ops...) }
 func (c *compiler[T]) multiply(p kernel.Product[T]) {
 	p.Ahead, p.AheadLines = c.ahead, min(c.aheadLines, p.Steps())
 	c.ahead, c.aheadLines = c.ahead.Plus(p.AheadLines*kernel.Lanes[T]()), c.aheadLines-p.AheadLines
-	if int64(p.M)*int64(p.K)*int64(p.Lines) < 4*sharedPartCost {
+	if int64(p.M)*int64(p.K)*int64(p.Lines) < 2*sharedPartCost {
 		c.add(c.set.Multiply(p))
 		return
 	}
@@ -46,8 +46,8 @@ func (c *compiler[T]) multiply(p kernel.Product[T]) {
 	})
 }
 
-// sharedPartCost is about 4 µs of multiplying.
-const sharedPartCost = 1 << 15
+// sharedPartCost is about 2 µs of multiplying.
+const sharedPartCost = 1 << 14
 
 // productParts is the job of one large product.
 type productParts []kernel.Op

@@ -24,6 +24,7 @@ type Predictor[T, S Float] struct {
 	rowCost        int64 // in products
 	taskRows       int
 	panelSpaces    sync.Pool
+	spare          parallel.Spare
 	rowSpaces      sync.Pool
 }
 
@@ -65,8 +66,8 @@ func NewPredictor[T, S Float](nets []*Network[T], opts PredictorOptions) (*Predi
 }
 
 const (
-	// A task takes about 4 µs, and leastPredictTasks of them repay starting a goroutine.
-	leastPredictTasks   = 32
+	// A task takes about 4 µs, and leastPredictTasks of them repay a hand-off.
+	leastPredictTasks   = 6
 	predictTaskProducts = 1 << 19
 	rowOverhead         = 1 << 9 // of copying a row in and out, in products
 )
@@ -119,8 +120,8 @@ func (p *Predictor[T, S]) predictBatch(dst []S, x Matrix[S]) (finite bool) {
 	if x.Len() <= p.taskRows || int64(x.Len())*p.rowCost < leastPredictTasks*predictTaskProducts {
 		return p.predictRange(dst, &x, 0, x.Len())
 	}
-	pool := parallel.NewPool(kernel.Cores())
-	defer pool.Close()
+	pool := p.spare.Take(kernel.Cores())
+	defer p.spare.Return(pool)
 	job := &predictJob[T, S]{Predictor: p, dst: dst, x: x}
 	pool.Run((x.Len()+p.taskRows-1)/p.taskRows, job)
 	return !job.faulty.Load()

@@ -67,6 +67,12 @@ func TestHelpersEnd(t *testing.T) {
 	closed.Close()
 	closed.Run(4, jobFunc(func(worker, _ int) { assert.Zero(t, worker) }))
 	NewPool(4).Run(4, jobFunc(func(int, int) {})) // abandoned
+	var spare Spare
+	for _, pool := range []*Pool{spare.Take(4), spare.Take(4)} {
+		pool.Run(4, jobFunc(func(int, int) {}))
+		spare.Return(pool)
+	}
+	defer runtime.KeepAlive(&spare)
 	eventually(t, "helpers are left", func() bool {
 		runtime.GC()
 		return runtime.NumGoroutine() <= before

@@ -37,6 +37,7 @@ type Pool struct {
 	crew    *crew // apart from the Pool, so that the helpers do not keep it reachable
 	started int   // workers, the caller included
 	cleanup runtime.Cleanup
+	expiry  *time.Timer // for a Spare
 }
 
 // cacheLine covers adjacent-line prefetching on x86, and Apple's long lines.
