@@ -25,7 +25,9 @@ func entropyTerm(p float64) float64 { return float64(-p * portableLog(max(p, 0))
 // held out is predicted no better than by tossing a coin, so validation keeps a
 // network that has learnt nothing. Fit overrules it only where that costs no
 // accuracy even if the targets are noise: in a small set with two equally common
-// outcomes, for which the caller has asked for no kind of validation.
+// outcomes, for which the caller has asked for no kind of validation. As the
+// probabilities would be far too sure of noise, the set must also look made up:
+// points in a plane, or one row for each line of a truth table.
 func (p *problem[T]) isPuzzle(report *Report) bool {
 	const (
 		mostRows = 1024
@@ -36,7 +38,8 @@ func (p *problem[T]) isPuzzle(report *Report) bool {
 	oneOutcome := p.outputs == 1 || p.outputs == 2 && p.task == Classification
 	// Only two values in near equal numbers deviate by half their range.
 	coin := oneOutcome && target.deviation > 0.995*target.halfRange
-	if !coin || p.rows > mostRows || o.Validation.method != byDefault || o.Start != nil || o.Loss != network.AutoLoss ||
+	madeUp := p.inputs <= 2 || p.rows == 1<<min(p.inputs, 30)
+	if !coin || !madeUp || p.rows > mostRows || o.Validation.method != byDefault || o.Start != nil || o.Loss != network.AutoLoss ||
 		p.splits[0].validation == nil || report.BestEpoch == 0 || report.Stop != StopValidation {
 		return false
 	}

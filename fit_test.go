@@ -411,3 +411,13 @@ func TestSearchScalesALongTailByItsBulk(t *testing.T) {
 	// The first column's standard deviation is 705, and the second's 0.29.
 	assert.InEpsilonSlice(t, []float64{705.0 / 4, 0.29}, model.Spec().Input.Scale, 0.1)
 }
+
+func TestBalancedNoiseGetsNoConfidence(t *testing.T) {
+	x, labels := uniformRows[float64](1, 200, 5, -1, 1), slices.Repeat([]int{0, 1}, 100)
+	model, report, err := FitClasses(t.Context(), x, labels, Options{})
+	require.NoError(t, err)
+	require.NotNil(t, report.CrossValidation)
+	fresh, err := model.EvaluateClasses(uniformRows[float64](2, 200, 5, -1, 1), labels)
+	require.NoError(t, err)
+	assert.InDelta(t, math.Ln2, fresh.LogLoss, 0.05)
+}

@@ -28,8 +28,8 @@ const (
 	AIFH
 	// GRpropSAG is RpropMinus with one step replaced, as R's neuralnet does it
 	// after Anastasiadis et al. (2005): that of the smallest non-zero gradient.
-	// The paper's proof of convergence needs a line search and no limits on the
-	// step, so it does not hold here, or in neuralnet.
+	// Each move points downhill, but no line search checks its length, so there
+	// is no guarantee that the loss falls or converges.
 	GRpropSAG
 	// GRpropSLR is GRpropSAG, but replaces the smallest step.
 	GRpropSLR
