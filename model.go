@@ -3,10 +3,10 @@ package rprop
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 
+	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
 )
 
@@ -130,4 +130,4 @@ func (s Scaling) none() bool { return len(s.Offset) == 0 && len(s.Scale) == 0 }
 
 func (s Scaling) clone() Scaling { return Scaling{slices.Clone(s.Offset), slices.Clone(s.Scale)} }
 
-func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+func finite(v float64) bool { return kernel.Finite(v) }
