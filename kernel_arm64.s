@@ -2,6 +2,7 @@
 
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // func stepOnNEONF32(weights, gradient, signs, steps, moves *float32, width int, grow, shrink, least, most, tolerance, undo float32)

@@ -1,48 +1,59 @@
 package kernel
 
-import (
-	"unsafe"
-
-	"github.com/rprop/rprop/internal/race"
-)
+import "github.com/rprop/rprop/internal/race"
 
 // Affine is the map (x−Offset)·Factor + Shift for each column of a row. All three
-// have one length, which is a whole number of lines. Nothing is fused, so every
-// path gives the same bits.
+// have one length. Nothing is fused, so every path gives the same bits.
 type Affine[T Float] struct{ Offset, Factor, Shift []T }
 
-// Apply maps the first columns of one row, and reports whether all results are finite.
-func (a *Affine[T]) Apply(dst, x []T) bool {
-	dst, offset, factor, shift := dst[:len(x)], a.Offset[:len(x)], a.Factor[:len(x)], a.Shift[:len(x)]
+// Columns returns the map of the columns from first up to end.
+func (a *Affine[T]) Columns(first, end int) Affine[T] {
+	return Affine[T]{a.Offset[first:end], a.Factor[first:end], a.Shift[first:end]}
+}
+
+// Apply sets dst to the map of x, which may have fewer columns, and reports
+// whether all results are finite. The map is computed in its own precision.
+func Apply[To, From, T Float](dst []To, x []From, by *Affine[T]) bool {
+	dst, offset, factor, shift := dst[:len(x)], by.Offset[:len(x)], by.Factor[:len(x)], by.Shift[:len(x)]
+	finite := true
 	for c, v := range x {
-		v = T((v-offset[c])*factor[c]) + shift[c]
-		if dst[c] = v; !Finite(v) {
-			return false
+		mapped := To(T((T(v)-offset[c])*factor[c]) + shift[c])
+		dst[c] = mapped
+		if !Finite(mapped) {
+			finite = false
 		}
 	}
-	return true
+	return finite
+}
+
+// Narrow is [Apply] for a row that may be more precise than s.
+func (s *Set[T]) Narrow(dst []T, x []float64, by *Affine[float64]) bool {
+	const fewColumns = 8 // which do not repay a call
+	if s.asm == nil || s.asm.narrow == nil || len(x) < fewColumns {
+		return Apply(dst, x, by)
+	}
+	last := len(x) - 1
+	_, _, _, _ = dst[last], by.Offset[last], by.Factor[last], by.Shift[last]
+	race.Read(x)
+	race.Write(dst[:len(x)])
+	return s.asm.narrow(&dst[0], &x[0], &by.Offset[0], &by.Factor[0], &by.Shift[0], len(x)*sizeOf[float64]()) == 0
 }
 
 // Standardise maps rows of x that are stride apart to rows of dst that lie back to
 // back, and reports whether all results are finite. dst may be x, if their rows
-// coincide. It overwrites scratch, which is one line long.
-func (s *Set[T]) Standardise(dst, x []T, rows, stride int, by *Affine[T], scratch []T) bool {
+// coincide. The length of by is a whole number of lines.
+func (s *Set[T]) Standardise(dst, x []T, rows, stride int, by *Affine[T]) bool {
 	width := len(by.Offset) &^ (Lanes[T]() - 1)
 	dst, x = dst[:rows*width:len(dst)], x[:(rows-1)*stride+width:len(x)]
-	_, _, _, _ = x[(rows-1)*stride], by.Factor[width-1], by.Shift[width-1], scratch[Lanes[T]()-1]
+	_, _, _ = x[(rows-1)*stride], by.Factor[width-1], by.Shift[width-1]
 	if s.asm == nil {
 		finite := true
 		for r := range rows {
-			finite = by.Apply(dst[r*width:], x[r*stride:][:width]) && finite
+			finite = Apply(dst[r*width:], x[r*stride:][:width], by) && finite
 		}
 		return finite
 	}
 	race.Read(x)
 	race.Write(dst)
-	s.asm.standardise(&dst[0], &x[0], &by.Offset[0], &by.Factor[0], &by.Shift[0], &scratch[0], rows, width*sizeOf[T](), stride*sizeOf[T]())
-	var faults uint32
-	for _, lane := range (*[lineBytes / 4]uint32)(unsafe.Pointer(&scratch[0])) {
-		faults |= lane
-	}
-	return faults == 0
+	return s.asm.standardise(&dst[0], &x[0], &by.Offset[0], &by.Factor[0], &by.Shift[0], rows, width*sizeOf[T](), stride*sizeOf[T]()) == 0
 }

@@ -116,7 +116,7 @@ func activateGeneric[T Float](a Activation, dst, src []T, features, width int) {
 	stride := PanelRows[T]()
 	if a == Softmax {
 		for row := range width {
-			softmax(dst[row:], src[row:], features)
+			softmax(dst[row:], src[row:], features, stride)
 		}
 		return
 	}
@@ -147,10 +147,9 @@ func activateAll[T Float](a Activation, values []float64) {
 	}
 }
 
-// softmax works on the first row of two panels. It returns the largest sum, and
+// softmax works on values that are a stride apart. It returns the largest sum, and
 // the total of the exponentials relative to it.
-func softmax[T Float](dst, src []T, features int) (largest, total float64) {
-	stride := PanelRows[T]()
+func softmax[T Float](dst, src []T, features, stride int) (largest, total float64) {
 	largest = math.Inf(-1)
 	for at := 0; at < features*stride; at += stride {
 		largest = max(largest, float64(src[at]))
@@ -240,7 +239,7 @@ func (r *lossRow[T]) sigmoidEntropy() (loss float64) {
 }
 
 func (r *lossRow[T]) softmaxEntropy() (loss float64) {
-	largest, total := softmax(r.delta, r.out, r.features)
+	largest, total := softmax(r.delta, r.out, r.features, PanelRows[T]())
 	var mass T
 	for f := range r.features {
 		at := f * PanelRows[T]()

@@ -11,14 +11,18 @@ func multiplyGeneric[T Float](p *Product[T]) {
 			clear(sums)
 			addTerms(sums, a[lane:], b[i*p.BStrideM:], p.K, p.AStride, p.BStrideK)
 			out := c[i*p.CStride+lane:][:len(sums)]
-			if !p.Accumulate {
+			if p.Accumulate {
+				addTo(out, sums)
+			} else {
 				copy(out, sums)
-				continue
-			}
-			for n, sum := range sums {
-				out[n] += sum
 			}
 		}
+	}
+}
+
+func addTo[T Float](dst, src []T) {
+	for i, v := range src[:len(dst)] {
+		dst[i] += v
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rprop/rprop/internal/guard"
 )
 
 // The operands are positive, so a sum of n terms is within n·ε of its value.
@@ -101,16 +103,36 @@ func testStandardise[T Float](t *testing.T, s *Set[T]) {
 			const rows = 3
 			width := lines * Lanes[T]()
 			stride := width - lines + 1 // rows may overlap
-			dst, x, scratch := f.output(rows*width), f.values(span(rows, stride, width)), f.output(Lanes[T]())
+			dst, x := f.output(rows*width), f.values(span(rows, stride, width))
 			by := Affine[T]{f.input(width), f.input(width), f.input(width)}
-			require.True(f.t, s.Standardise(dst, x, rows, stride, &by, scratch))
+			require.True(f.t, s.Standardise(dst, x, rows, stride, &by))
 			f.matches(dst, nil, width, width, 0, func(r, c int) float64 {
 				return float64(T((x[r*stride+c]-by.Offset[c])*by.Factor[c]) + by.Shift[c])
 			})
 			for i, v := range x {
 				x[i] = T([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3])
-				require.False(f.t, s.Standardise(dst, x, rows, stride, &by, scratch), "a fault at %d", i)
+				require.False(f.t, s.Standardise(dst, x, rows, stride, &by), "a fault at %d", i)
 				x[i] = v
+			}
+		})
+	}
+}
+
+func TestNarrow(t *testing.T) { onEveryPath(t, testNarrow[float32], testNarrow[float64]) }
+
+func testNarrow[T Float](t *testing.T, s *Set[T]) {
+	for columns := 1; columns < 28; columns++ {
+		fenced(t, fmt.Sprint(columns), func(f *fence[float64]) {
+			dst, x := guard.Copy(f.t, f.side, make([]T, columns)), f.values(columns)
+			by := Affine[float64]{f.input(columns), f.input(columns), f.input(columns)}
+			require.True(f.t, s.Narrow(dst, x, &by))
+			for c, v := range x {
+				require.Equal(f.t, T(float64((v-by.Offset[c])*by.Factor[c])+by.Shift[c]), dst[c])
+			}
+			for c, v := range x {
+				x[c] = []float64{math.NaN(), math.Inf(-1), float64(Largest[T]()) * 1e9}[(c+columns)%3]
+				require.False(f.t, s.Narrow(dst, x, &by), "a fault at %d", c)
+				x[c] = v
 			}
 		})
 	}

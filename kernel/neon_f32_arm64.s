@@ -2,6 +2,7 @@
 
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // func productNEONF32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
@@ -1965,9 +1966,9 @@ quad:
 	CBNZ R2, line
 	RET
 
-// func standardiseNEONF32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
+// func standardiseNEONF32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
 //
-// dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.
+// dst = (x−offset)·factor + shift in each row, unfused.
 TEXT ·standardiseNEONF32(SB), NOSPLIT, $0-72
 	VMOVI $0, V0.B16
 	MOVD dst+0(FP), R0
@@ -1975,7 +1976,7 @@ TEXT ·standardiseNEONF32(SB), NOSPLIT, $0-72
 	MOVD offset+16(FP), R2
 	MOVD factor+24(FP), R3
 	MOVD shift+32(FP), R4
-	MOVD width+56(FP), R5
+	MOVD width+48(FP), R5
 	CMP $64, R5
 	BLT groupDone
 
@@ -2011,7 +2012,7 @@ group:
 	VMOV V20.B16, V16.B16
 	MOVD R0, R6
 	MOVD R1, R7
-	MOVD rows+48(FP), R8
+	MOVD rows+40(FP), R8
 
 row:
 	FMOVQ (R7), F17
@@ -2038,17 +2039,13 @@ row:
 	WORD $0x4eb2d652 // fsub v18.4s, v18.4s, v18.4s
 	WORD $0x4eb3d673 // fsub v19.4s, v19.4s, v19.4s
 	WORD $0x4eb4d694 // fsub v20.4s, v20.4s, v20.4s
-	WORD $0x4e31d431 // fadd v17.4s, v1.4s, v17.4s
-	WORD $0x4e32d452 // fadd v18.4s, v2.4s, v18.4s
-	WORD $0x4e33d473 // fadd v19.4s, v3.4s, v19.4s
-	WORD $0x4e34d494 // fadd v20.4s, v4.4s, v20.4s
-	VMOV V17.B16, V1.B16
-	VMOV V18.B16, V2.B16
-	VMOV V19.B16, V3.B16
-	VMOV V20.B16, V4.B16
-	MOVD width+56(FP), R19
+	VORR V17.B16, V1.B16, V1.B16
+	VORR V18.B16, V2.B16, V2.B16
+	VORR V19.B16, V3.B16, V3.B16
+	VORR V20.B16, V4.B16, V4.B16
+	MOVD width+48(FP), R19
 	ADD R19, R6
-	MOVD stride+64(FP), R19
+	MOVD stride+56(FP), R19
 	ADD R19, R7
 	SUB $1, R8
 	CBNZ R8, row
@@ -2066,11 +2063,1195 @@ row:
 	BGE group
 
 groupDone:
-	MOVD faults+40(FP), R6
-	FMOVQ F0, (R6)
-	FMOVQ F0, 16(R6)
-	FMOVQ F0, 32(R6)
-	FMOVQ F0, 48(R6)
+	MOVD $0, R0
+	VMOV V0.D[0], R0
+	VMOV V0.D[1], R19
+	ORR R19, R0
+	MOVD R0, faults+64(FP)
+	RET
+
+// func forwardRowNEONF32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
+//
+// Scales a row, takes it through layers with units in lanes, and scales the networks' summed outputs. A nil scratch means the frame.
+TEXT ·forwardRowNEONF32(SB), $2112-40
+	MOVD $constants<>(SB), R20
+	MOVD call+0(FP), R0
+	MOVD scratch+24(FP), R1
+	CMP $0, R1
+	BNE placed
+	MOVD $frame-2048(SP), R1
+	AND $-64, R1
+
+placed:
+	VMOVI $0, V0.B16
+	MOVD rowCall_wide(R0), R2
+	CMP $0, R2
+	BEQ same
+	MOVD R1, R2
+	MOVD row+16(FP), R3
+	MOVD rowCall_input+rowAffine_offset(R0), R4
+	MOVD rowCall_input+rowAffine_factor(R0), R5
+	MOVD rowCall_input+rowAffine_shift(R0), R6
+	MOVD rowCall_input+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone
+
+quad:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVQ (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	WORD $0x0e616881 // fcvtn v1.2s, v4.2d
+	FMOVD F1, (R2)
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $8, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad
+
+quadDone:
+	CMP $8, R7
+	BLT laneDone
+
+lane:
+	FMOVD (R4), F1
+	FMOVD (R5), F2
+	FMOVD (R6), F3
+	FMOVD (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	WORD $0x0e616881 // fcvtn v1.2s, v4.2d
+	FMOVS F1, (R2)
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $4, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R5
+	ADD $8, R6
+	SUB $8, R7
+	CMP $8, R7
+	BGE lane
+
+laneDone:
+	B scaled
+
+same:
+	MOVD R1, R2
+	MOVD row+16(FP), R3
+	MOVD rowCall_input+rowAffine_offset(R0), R4
+	MOVD rowCall_input+rowAffine_factor(R0), R5
+	MOVD rowCall_input+rowAffine_shift(R0), R6
+	MOVD rowCall_input+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone_2
+
+quad_2:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVQ (R3), F4
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	FMOVQ F4, (R2)
+	WORD $0x4ea4d484 // fsub v4.4s, v4.4s, v4.4s
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad_2
+
+quadDone_2:
+	CMP $4, R7
+	BLT laneDone_2
+
+lane_2:
+	FMOVS (R4), F1
+	FMOVS (R5), F2
+	FMOVS (R6), F3
+	FMOVS (R3), F4
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	FMOVS F4, (R2)
+	WORD $0x4ea4d484 // fsub v4.4s, v4.4s, v4.4s
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE lane_2
+
+laneDone_2:
+
+scaled:
+	MOVD rowCall_layers(R0), R2
+	MOVD rowCall_layerCount(R0), R3
+
+layer:
+	MOVD R1, R4
+	MOVD rowLayer_in(R2), R19
+	ADD R19, R4
+	MOVD rowLayer_inputs(R2), R19
+	ADD R19, R4
+	MOVD $0, R5
+
+tile:
+	MOVD rowLayer_weights(R2), R6
+	ADD R5, R6
+	MOVD rowLayer_stride(R2), R7
+	MOVD $0, R8
+	MOVD rowLayer_sumsWidth(R2), R9
+	MOVD rowLayer_inputs(R2), R19
+	SUB R19, R8
+	SUB R5, R9
+	CMP $256, R9
+	BGE lines4
+	CMP $192, R9
+	BGE lines3
+	CMP $128, R9
+	BGE lines2
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+
+term:
+	FMOVS (R4)(R8), F5
+	FMOVQ (R6), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R6), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R6), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 48(R6), F6
+	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	ADD R7, R6
+	ADD $4, R8
+	CBNZ R8, term
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store
+	FMOVQ (R20), F5 // 1
+	FMOVQ (R6), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R6), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R6), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 48(R6), F6
+	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+
+store:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	B linesDone
+
+lines2:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+
+term_2:
+	FMOVS (R4)(R8), F9
+	FMOVQ (R6), F10
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R6), F10
+	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R6), F10
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R6), F10
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 64(R6), F10
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 80(R6), F10
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 96(R6), F10
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 112(R6), F10
+	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
+	ADD R7, R6
+	ADD $4, R8
+	CBNZ R8, term_2
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_2
+	FMOVQ (R20), F9 // 1
+	FMOVQ (R6), F10
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R6), F10
+	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R6), F10
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R6), F10
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 64(R6), F10
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 80(R6), F10
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 96(R6), F10
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 112(R6), F10
+	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
+
+store_2:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	B linesDone
+
+lines3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+
+term_3:
+	FMOVS (R4)(R8), F13
+	FMOVQ (R6), F14
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	FMOVQ 16(R6), F14
+	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
+	FMOVQ 32(R6), F14
+	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
+	FMOVQ 48(R6), F14
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	FMOVQ 64(R6), F14
+	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
+	FMOVQ 80(R6), F14
+	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
+	FMOVQ 96(R6), F14
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R6), F14
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	FMOVQ 128(R6), F14
+	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
+	FMOVQ 144(R6), F14
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	FMOVQ 160(R6), F14
+	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
+	FMOVQ 176(R6), F14
+	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
+	ADD R7, R6
+	ADD $4, R8
+	CBNZ R8, term_3
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_3
+	FMOVQ (R20), F13 // 1
+	FMOVQ (R6), F14
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	FMOVQ 16(R6), F14
+	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
+	FMOVQ 32(R6), F14
+	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
+	FMOVQ 48(R6), F14
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	FMOVQ 64(R6), F14
+	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
+	FMOVQ 80(R6), F14
+	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
+	FMOVQ 96(R6), F14
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R6), F14
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	FMOVQ 128(R6), F14
+	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
+	FMOVQ 144(R6), F14
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	FMOVQ 160(R6), F14
+	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
+	FMOVQ 176(R6), F14
+	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
+
+store_3:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	FMOVQ F9, 128(R10)
+	FMOVQ F10, 144(R10)
+	FMOVQ F11, 160(R10)
+	FMOVQ F12, 176(R10)
+	B linesDone
+
+lines4:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+
+term_4:
+	FMOVS (R4)(R8), F17
+	FMOVQ (R6), F18
+	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R6), F18
+	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
+	FMOVQ 32(R6), F18
+	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
+	FMOVQ 48(R6), F18
+	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
+	FMOVQ 64(R6), F18
+	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
+	FMOVQ 80(R6), F18
+	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
+	FMOVQ 96(R6), F18
+	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
+	FMOVQ 112(R6), F18
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	FMOVQ 128(R6), F18
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 144(R6), F18
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	FMOVQ 160(R6), F18
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	FMOVQ 176(R6), F18
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	FMOVQ 192(R6), F18
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	FMOVQ 208(R6), F18
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	FMOVQ 224(R6), F18
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	FMOVQ 240(R6), F18
+	WORD $0x4f911250 // fmla v16.4s, v18.4s, v17.s[0]
+	ADD R7, R6
+	ADD $4, R8
+	CBNZ R8, term_4
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_4
+	FMOVQ (R20), F17 // 1
+	FMOVQ (R6), F18
+	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R6), F18
+	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
+	FMOVQ 32(R6), F18
+	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
+	FMOVQ 48(R6), F18
+	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
+	FMOVQ 64(R6), F18
+	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
+	FMOVQ 80(R6), F18
+	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
+	FMOVQ 96(R6), F18
+	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
+	FMOVQ 112(R6), F18
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	FMOVQ 128(R6), F18
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 144(R6), F18
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	FMOVQ 160(R6), F18
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	FMOVQ 176(R6), F18
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	FMOVQ 192(R6), F18
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	FMOVQ 208(R6), F18
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	FMOVQ 224(R6), F18
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	FMOVQ 240(R6), F18
+	WORD $0x4f911250 // fmla v16.4s, v18.4s, v17.s[0]
+
+store_4:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	FMOVQ F9, 128(R10)
+	FMOVQ F10, 144(R10)
+	FMOVQ F11, 160(R10)
+	FMOVQ F12, 176(R10)
+	FMOVQ F13, 192(R10)
+	FMOVQ F14, 208(R10)
+	FMOVQ F15, 224(R10)
+	FMOVQ F16, 240(R10)
+
+linesDone:
+	ADD $256, R5
+	MOVD rowLayer_sumsWidth(R2), R19
+	CMP R19, R5
+	BLT tile
+	MOVD rowLayer_activation(R2), R4
+	MOVD $const_Linear, R19
+	CMP R19, R4
+	BEQ activated
+	MOVD R1, R5
+	MOVD rowLayer_out(R2), R19
+	ADD R19, R5
+	MOVD $const_Softmax, R19
+	CMP R19, R4
+	BNE notSoftmax
+	MOVD R5, R6
+	FMOVQ 16(R20), F1 // -3.40282347e+38
+	MOVD rowLayer_units(R2), R7
+
+unit:
+	FMOVS (R6), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	ADD $4, R6
+	SUB $1, R7
+	CBNZ R7, unit
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone
+
+group:
+	FMOVQ (R6), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	FMOVQ 32(R20), F3 // -41
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 12583039
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V3.S4, V6.S4
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 96(R20), F4 // -1.9046543e-09
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 112(R20), F4 // 0.00139411189
+	FMOVQ 128(R20), F5 // 0.00836915645
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 144(R20), F4 // 0.0416663528
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ 160(R20), F5 // 0.166665052
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 176(R20), F4 // 0.500000005
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ (R20), F5 // 1.00000001
+	VFMLA V3.S4, V4.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	VFMLA V5.S4, V3.S4, V6.S4
+	FMOVQ 32(R20), F3 // -41
+	VMOVI $0, V4.B16
+	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
+	VBSL V6.B16, V4.B16, V5.B16
+	FMOVQ F5, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group
+
+groupDone:
+	MOVD R5, R6
+	FMOVQ 192(R20), F2 // 0
+	MOVD rowLayer_units(R2), R7
+
+unit_2:
+	FMOVS (R6), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	ADD $4, R6
+	SUB $1, R7
+	CBNZ R7, unit_2
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_2
+
+group_2:
+	FMOVQ (R6), F3
+	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_2
+
+groupDone_2:
+	B activated
+
+notSoftmax:
+	MOVD $const_Sigmoid, R19
+	CMP R19, R4
+	BNE notSigmoid
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_3
+
+group_3:
+	FMOVQ (R6), F1
+	FMOVQ 208(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -41
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 12583039
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V3.S4, V6.S4
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 96(R20), F4 // -1.9046543e-09
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 112(R20), F4 // 0.00139411189
+	FMOVQ 128(R20), F5 // 0.00836915645
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 144(R20), F4 // 0.0416663528
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ 160(R20), F5 // 0.166665052
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 176(R20), F4 // 0.500000005
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ (R20), F5 // 1.00000001
+	VFMLA V3.S4, V4.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	VFMLA V5.S4, V3.S4, V6.S4
+	FMOVQ 32(R20), F3 // -41
+	VMOVI $0, V4.B16
+	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
+	VBSL V6.B16, V4.B16, V5.B16
+	VMOVI $0, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	VBSL V3.B16, V5.B16, V4.B16
+	FMOVQ (R20), F1 // 1
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_3
+
+groupDone_3:
+	B activated
+
+notSigmoid:
+	MOVD $const_Tanh, R19
+	CMP R19, R4
+	BNE notTanh
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_4
+
+group_4:
+	FMOVQ (R6), F1
+	FMOVQ 224(R20), F2 // 10
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 240(R20), F2 // -10
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 256(R20), F2 // 2.88539008
+	FMOVQ 64(R20), F3 // 12583039
+	VMOV V3.B16, V4.B16
+	VFMLA V2.S4, V1.S4, V4.S4
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	FMOVQ 272(R20), F2 // 0.34657359
+	VFMLS V2.S4, V3.S4, V1.S4
+	FMOVQ 288(R20), F2 // 0.0892231609
+	FMOVQ 304(R20), F3 // 0.267813006
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 320(R20), F2 // 0.666661644
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 336(R20), F3 // 1.33332041
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 352(R20), F2 // 2.00000002
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 352(R20), F3 // 2.00000002
+	VFMLA V1.S4, V2.S4, V3.S4
+	VSHL $23, V4.S4, V4.S4
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	FMOVQ (R20), F2 // 1
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	VFMLA V3.S4, V1.S4, V4.S4
+	FMOVQ 352(R20), F1 // 2
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x6e21fc84 // fdiv v4.4s, v4.4s, v1.4s
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_4
+
+groupDone_4:
+	B activated
+
+notTanh:
+	MOVD $const_ReLU, R19
+	CMP R19, R4
+	BNE notReLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_5
+
+group_5:
+	FMOVQ (R6), F1
+	VMOVI $0, V2.B16
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	VBSL V1.B16, V2.B16, V3.B16
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_5
+
+groupDone_5:
+	B activated
+
+notReLU:
+	MOVD $const_Softsign, R19
+	CMP R19, R4
+	BNE notSoftsign
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_6
+
+group_6:
+	FMOVQ (R6), F1
+	FMOVQ 368(R20), F2 // all but the sign
+	VAND V2.B16, V1.B16, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_6
+
+groupDone_6:
+	B activated
+
+notSoftsign:
+	MOVD $const_LeakyReLU, R19
+	CMP R19, R4
+	BNE notLeakyReLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_7
+
+group_7:
+	FMOVQ (R6), F1
+	FMOVQ 384(R20), F2 // 0.01
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	VMOVI $0, V3.B16
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	VBSL V1.B16, V2.B16, V4.B16
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_7
+
+groupDone_7:
+	B activated
+
+notLeakyReLU:
+	MOVD $const_ELU, R19
+	CMP R19, R4
+	BNE notELU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_8
+
+group_8:
+	FMOVQ (R6), F1
+	FMOVQ 208(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 400(R20), F3 // -40
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R20), F3 // 1.44269504
+	FMOVQ 64(R20), F4 // 12583039
+	VMOV V4.B16, V5.B16
+	VFMLA V3.S4, V2.S4, V5.S4
+	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
+	FMOVQ 80(R20), F3 // 0.693147181
+	VFMLS V3.S4, V4.S4, V2.S4
+	FMOVQ 112(R20), F3 // 0.00139411189
+	FMOVQ 128(R20), F4 // 0.00836915645
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 144(R20), F3 // 0.0416663528
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 160(R20), F4 // 0.166665052
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 176(R20), F3 // 0.500000005
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ (R20), F4 // 1.00000001
+	VFMLA V2.S4, V3.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	FMOVQ (R20), F3 // 1
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	VFMLA V4.S4, V2.S4, V5.S4
+	VMOVI $0, V2.B16
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	VBSL V1.B16, V5.B16, V3.B16
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_8
+
+groupDone_8:
+	B activated
+
+notELU:
+	MOVD $const_Softplus, R19
+	CMP R19, R4
+	BNE notSoftplus
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_9
+
+group_9:
+	FMOVQ (R6), F1
+	FMOVQ 208(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -41
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 12583039
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V3.S4, V6.S4
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 96(R20), F4 // -1.9046543e-09
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 112(R20), F4 // 0.00139411189
+	FMOVQ 128(R20), F5 // 0.00836915645
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 144(R20), F4 // 0.0416663528
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ 160(R20), F5 // 0.166665052
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 176(R20), F4 // 0.500000005
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ (R20), F5 // 1.00000001
+	VFMLA V3.S4, V4.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	VFMLA V5.S4, V3.S4, V6.S4
+	FMOVQ 32(R20), F3 // -41
+	VMOVI $0, V4.B16
+	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
+	VBSL V6.B16, V4.B16, V5.B16
+	FMOVQ 416(R20), F2 // 1.41421356
+	FMOVQ 416(R20), F3 // 1.41421356
+	VFMLA V2.S4, V5.S4, V3.S4
+	FMOVQ 432(R20), F2 // the exponent
+	VAND V2.B16, V3.B16, V3.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4ea3d444 // fsub v4.4s, v2.4s, v3.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	VUSHR $23, V3.S4, V3.S4
+	FMOVQ 448(R20), F2 // 8388608
+	VORR V2.B16, V3.B16, V3.B16
+	FMOVQ 464(R20), F2 // 8388735
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
+	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
+	FMOVQ 480(R20), F5 // 0.299258956
+	FMOVQ 496(R20), F6 // 0.399747874
+	VFMLA V2.S4, V5.S4, V6.S4
+	FMOVQ 512(R20), F5 // 0.66666816
+	VFMLA V2.S4, V6.S4, V5.S4
+	FMOVQ 352(R20), F6 // 2
+	VFMLA V2.S4, V5.S4, V6.S4
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVQ 80(R20), F2 // 0.693147181
+	VFMLA V2.S4, V3.S4, V4.S4
+	VMOVI $0, V2.B16
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	VBSL V1.B16, V2.B16, V3.B16
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_9
+
+groupDone_9:
+	B activated
+
+notSoftplus:
+	MOVD $const_SiLU, R19
+	CMP R19, R4
+	BNE notSiLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_10
+
+group_10:
+	FMOVQ (R6), F1
+	FMOVQ 208(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -41
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 12583039
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V3.S4, V6.S4
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 96(R20), F4 // -1.9046543e-09
+	VFMLS V4.S4, V5.S4, V3.S4
+	FMOVQ 112(R20), F4 // 0.00139411189
+	FMOVQ 128(R20), F5 // 0.00836915645
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 144(R20), F4 // 0.0416663528
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ 160(R20), F5 // 0.166665052
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 176(R20), F4 // 0.500000005
+	VFMLA V3.S4, V5.S4, V4.S4
+	FMOVQ (R20), F5 // 1.00000001
+	VFMLA V3.S4, V4.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	VFMLA V5.S4, V3.S4, V6.S4
+	FMOVQ 32(R20), F3 // -41
+	VMOVI $0, V4.B16
+	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
+	VBSL V6.B16, V4.B16, V5.B16
+	VMOVI $0, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	VBSL V3.B16, V5.B16, V4.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_10
+
+groupDone_10:
+	B activated
+
+notSiLU:
+	MOVD $const_GELU, R19
+	CMP R19, R4
+	BNE notGELU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_11
+
+group_11:
+	FMOVQ (R6), F1
+	FMOVQ 528(R20), F2 // 30
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	FMOVQ 544(R20), F3 // -30
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	FMOVQ 560(R20), F4 // 0.0713548163
+	FMOVQ 576(R20), F5 // 1.59576912
+	VFMLA V3.S4, V4.S4, V5.S4
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVQ 208(R20), F3 // the sign
+	VORR V3.B16, V2.B16, V3.B16
+	FMOVQ 32(R20), F4 // -41
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	FMOVQ 48(R20), F5 // 1.44269504
+	FMOVQ 64(R20), F6 // 12583039
+	VMOV V6.B16, V7.B16
+	VFMLA V5.S4, V4.S4, V7.S4
+	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
+	FMOVQ 80(R20), F5 // 0.693147181
+	VFMLS V5.S4, V6.S4, V4.S4
+	FMOVQ 96(R20), F5 // -1.9046543e-09
+	VFMLS V5.S4, V6.S4, V4.S4
+	FMOVQ 112(R20), F5 // 0.00139411189
+	FMOVQ 128(R20), F6 // 0.00836915645
+	VFMLA V4.S4, V5.S4, V6.S4
+	FMOVQ 144(R20), F5 // 0.0416663528
+	VFMLA V4.S4, V6.S4, V5.S4
+	FMOVQ 160(R20), F6 // 0.166665052
+	VFMLA V4.S4, V5.S4, V6.S4
+	FMOVQ 176(R20), F5 // 0.500000005
+	VFMLA V4.S4, V6.S4, V5.S4
+	FMOVQ (R20), F6 // 1.00000001
+	VFMLA V4.S4, V5.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
+	VFMLA V6.S4, V4.S4, V7.S4
+	FMOVQ 32(R20), F4 // -41
+	VMOVI $0, V5.B16
+	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
+	VBSL V7.B16, V5.B16, V6.B16
+	VMOVI $0, V3.B16
+	FMOVQ (R20), F4 // 1
+	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
+	VBSL V4.B16, V6.B16, V5.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_11
+
+groupDone_11:
+	B activated
+
+notGELU:
+
+activated:
+	MOVD $rowLayer__size, R19
+	ADD R19, R2
+	SUB $1, R3
+	CBNZ R3, layer
+	MOVD rowCall_total(R0), R19
+	ADD R19, R1
+	MOVD rowCall_otherNetworks(R0), R2
+	CMP $0, R2
+	BEQ summed
+	MOVD R1, R2
+	MOVD rowCall_totalWidth(R0), R19
+	ADD R19, R2
+	MOVD R1, R3
+	MOVD R2, R4
+	MOVD rowCall_totalWidth(R0), R5
+	CMP $16, R5
+	BLT groupDone_12
+
+group_12:
+	FMOVQ (R3), F2
+	VMOV V2.B16, V1.B16
+	MOVD R4, R6
+	MOVD rowCall_otherNetworks(R0), R7
+
+row:
+	FMOVQ (R6), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	VMOV V2.B16, V1.B16
+	MOVD rowCall_totalWidth(R0), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row
+	FMOVQ F1, (R3)
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R5
+	CMP $16, R5
+	BGE group_12
+
+groupDone_12:
+
+summed:
+	MOVD rowCall_wide(R0), R2
+	CMP $0, R2
+	BEQ same_2
+	MOVD results+8(FP), R2
+	MOVD R1, R3
+	MOVD rowCall_output+rowAffine_offset(R0), R4
+	MOVD rowCall_output+rowAffine_factor(R0), R5
+	MOVD rowCall_output+rowAffine_shift(R0), R6
+	MOVD rowCall_output+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone_3
+
+quad_3:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVD (R3), F4
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVQ F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $16, R2
+	ADD $8, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad_3
+
+quadDone_3:
+	CMP $8, R7
+	BLT laneDone_3
+
+lane_3:
+	FMOVD (R4), F1
+	FMOVD (R5), F2
+	FMOVD (R6), F3
+	FMOVS (R3), F4
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVD F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $8, R2
+	ADD $4, R3
+	ADD $8, R4
+	ADD $8, R5
+	ADD $8, R6
+	SUB $8, R7
+	CMP $8, R7
+	BGE lane_3
+
+laneDone_3:
+	B scaled_2
+
+same_2:
+	MOVD results+8(FP), R2
+	MOVD R1, R3
+	MOVD rowCall_output+rowAffine_offset(R0), R4
+	MOVD rowCall_output+rowAffine_factor(R0), R5
+	MOVD rowCall_output+rowAffine_shift(R0), R6
+	MOVD rowCall_output+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone_4
+
+quad_4:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVQ (R3), F4
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	FMOVQ F4, (R2)
+	WORD $0x4ea4d484 // fsub v4.4s, v4.4s, v4.4s
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad_4
+
+quadDone_4:
+	CMP $4, R7
+	BLT laneDone_4
+
+lane_4:
+	FMOVS (R4), F1
+	FMOVS (R5), F2
+	FMOVS (R6), F3
+	FMOVS (R3), F4
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	FMOVS F4, (R2)
+	WORD $0x4ea4d484 // fsub v4.4s, v4.4s, v4.4s
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R5
+	ADD $4, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE lane_4
+
+laneDone_4:
+
+scaled_2:
+	MOVD $0, R2
+	VMOV V0.D[0], R2
+	VMOV V0.D[1], R19
+	ORR R19, R2
+	MOVD R2, faults+32(FP)
 	RET
 
 // func softmaxNEONF32(dst, src *float32, rows, width int)
@@ -2085,7 +3266,7 @@ TEXT ·softmaxNEONF32(SB), NOSPLIT, $0-32
 	BLT groupDone
 
 group:
-	FMOVQ (R20), F4 // -3.40282347e+38
+	FMOVQ 16(R20), F4 // -3.40282347e+38
 	VMOV V4.B16, V0.B16
 	VMOV V4.B16, V1.B16
 	VMOV V4.B16, V2.B16
@@ -2127,13 +3308,13 @@ row_2:
 	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
 	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
 	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	WORD $0x4e2cf50d // fmax v13.4s, v8.4s, v12.4s
 	WORD $0x4e2cf52e // fmax v14.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54f // fmax v15.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56c // fmax v12.4s, v11.4s, v12.4s
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 12583039
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -2146,18 +3327,18 @@ row_2:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 80(R20), F24 // -1.9046543e-09
+	FMOVQ 96(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F16 // 0.00139411189
-	FMOVQ 112(R20), F17 // 0.00836915645
+	FMOVQ 112(R20), F16 // 0.00139411189
+	FMOVQ 128(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -2165,7 +3346,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 128(R20), F16 // 0.0416663528
+	FMOVQ 144(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -2173,7 +3354,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 144(R20), F17 // 0.166665052
+	FMOVQ 160(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -2181,7 +3362,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 160(R20), F16 // 0.500000005
+	FMOVQ 176(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -2189,7 +3370,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 176(R20), F17 // 1.00000001
+	FMOVQ (R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -2209,7 +3390,7 @@ row_2:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -2326,7 +3507,7 @@ row_2:
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
 	FMOVQ 48(R4), F11
-	FMOVQ 192(R20), F12 // 9.09494702e-13
+	FMOVQ 592(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V8.S4, V4.S4, V13.S4
 	VMOV V12.B16, V4.B16
@@ -2382,13 +3563,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -2401,18 +3582,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 80(R20), F20 // -1.9046543e-09
+	FMOVQ 96(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -2420,7 +3601,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -2428,7 +3609,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -2436,7 +3617,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -2444,7 +3625,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -2464,7 +3645,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -2475,7 +3656,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e480 // fcmgt v0.4s, v4.4s, v1.4s
@@ -2484,7 +3665,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 176(R20), F3 // 1
+	FMOVQ (R20), F3 // 1
 	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
@@ -2531,7 +3712,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea0d485 // fsub v5.4s, v4.4s, v0.4s
 	WORD $0x4ea1d486 // fsub v6.4s, v4.4s, v1.4s
 	WORD $0x4ea2d487 // fsub v7.4s, v4.4s, v2.4s
@@ -2544,7 +3725,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -2606,7 +3787,7 @@ row:
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	FMOVQ 256(R20), F4 // 2.88539008
-	FMOVQ 48(R20), F5 // 12583039
+	FMOVQ 64(R20), F5 // 12583039
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V0.S4, V6.S4
 	VMOV V5.B16, V7.B16
@@ -2673,7 +3854,7 @@ row:
 	WORD $0x6e21dce1 // fmul v1.4s, v7.4s, v1.4s
 	WORD $0x6e22dd02 // fmul v2.4s, v8.4s, v2.4s
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
@@ -2729,7 +3910,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	VMOV V4.B16, V5.B16
 	VFMLS V0.S4, V0.S4, V5.S4
 	VMOV V4.B16, V0.B16
@@ -2741,7 +3922,7 @@ row:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V2.S4, V5.S4, V9.S4
 	VMOV V8.B16, V2.B16
@@ -2839,7 +4020,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F5 // 1
+	FMOVQ (R20), F5 // 1
 	VMOVI $0, V6.B16
 	WORD $0x6ea4e407 // fcmgt v7.4s, v0.4s, v4.4s
 	VBSL V6.B16, V5.B16, V7.B16
@@ -2853,7 +4034,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -2909,7 +4090,7 @@ row:
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
 	VAND V4.B16, V3.B16, V4.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
@@ -2961,7 +4142,7 @@ row:
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
 	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
@@ -2974,7 +4155,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -3078,7 +4259,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F5 // 1
+	FMOVQ (R20), F5 // 1
 	FMOVQ 384(R20), F6 // 0.01
 	WORD $0x6ea4e407 // fcmgt v7.4s, v0.4s, v4.4s
 	VBSL V6.B16, V5.B16, V7.B16
@@ -3092,7 +4273,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -3153,8 +4334,8 @@ row:
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F8 // 1.44269504
-	FMOVQ 48(R20), F9 // 12583039
+	FMOVQ 48(R20), F8 // 1.44269504
+	FMOVQ 64(R20), F9 // 12583039
 	VMOV V9.B16, V10.B16
 	VFMLA V8.S4, V5.S4, V10.S4
 	VMOV V9.B16, V11.B16
@@ -3167,13 +4348,13 @@ row:
 	WORD $0x4ea9d56e // fsub v14.4s, v11.4s, v9.4s
 	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	FMOVQ 64(R20), F16 // 0.693147181
+	FMOVQ 80(R20), F16 // 0.693147181
 	VFMLS V16.S4, V8.S4, V5.S4
 	VFMLS V16.S4, V14.S4, V6.S4
 	VFMLS V16.S4, V15.S4, V7.S4
 	VFMLS V16.S4, V9.S4, V4.S4
-	FMOVQ 96(R20), F8 // 0.00139411189
-	FMOVQ 112(R20), F9 // 0.00836915645
+	FMOVQ 112(R20), F8 // 0.00139411189
+	FMOVQ 128(R20), F9 // 0.00836915645
 	VMOV V9.B16, V14.B16
 	VFMLA V5.S4, V8.S4, V14.S4
 	VMOV V9.B16, V15.B16
@@ -3181,7 +4362,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.S4, V8.S4, V16.S4
 	VFMLA V4.S4, V8.S4, V9.S4
-	FMOVQ 128(R20), F8 // 0.0416663528
+	FMOVQ 144(R20), F8 // 0.0416663528
 	VMOV V8.B16, V17.B16
 	VFMLA V5.S4, V14.S4, V17.S4
 	VMOV V8.B16, V14.B16
@@ -3189,7 +4370,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.S4, V16.S4, V15.S4
 	VFMLA V4.S4, V9.S4, V8.S4
-	FMOVQ 144(R20), F9 // 0.166665052
+	FMOVQ 160(R20), F9 // 0.166665052
 	VMOV V9.B16, V16.B16
 	VFMLA V5.S4, V17.S4, V16.S4
 	VMOV V9.B16, V17.B16
@@ -3197,7 +4378,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.S4, V15.S4, V14.S4
 	VFMLA V4.S4, V8.S4, V9.S4
-	FMOVQ 160(R20), F8 // 0.500000005
+	FMOVQ 176(R20), F8 // 0.500000005
 	VMOV V8.B16, V15.B16
 	VFMLA V5.S4, V16.S4, V15.S4
 	VMOV V8.B16, V16.B16
@@ -3205,7 +4386,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.S4, V14.S4, V17.S4
 	VFMLA V4.S4, V9.S4, V8.S4
-	FMOVQ 176(R20), F9 // 1.00000001
+	FMOVQ (R20), F9 // 1.00000001
 	VMOV V9.B16, V14.B16
 	VFMLA V5.S4, V15.S4, V14.S4
 	VMOV V9.B16, V15.B16
@@ -3221,7 +4402,7 @@ row:
 	WORD $0x6e26dd66 // fmul v6.4s, v11.4s, v6.4s
 	WORD $0x6e27dd87 // fmul v7.4s, v12.4s, v7.4s
 	WORD $0x6e24dda4 // fmul v4.4s, v13.4s, v4.4s
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
 	WORD $0x4ea8d56b // fsub v11.4s, v11.4s, v8.4s
 	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
@@ -3277,7 +4458,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
@@ -3290,7 +4471,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 192(R20), F8 // 9.09494702e-13
+	FMOVQ 592(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -3346,13 +4527,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -3365,18 +4546,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 80(R20), F20 // -1.9046543e-09
+	FMOVQ 96(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3384,7 +4565,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -3392,7 +4573,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -3400,7 +4581,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -3408,7 +4589,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3428,7 +4609,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3452,7 +4633,7 @@ row:
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
 	VAND V4.B16, V8.B16, V8.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea9d48d // fsub v13.4s, v4.4s, v9.4s
 	WORD $0x4eabd48e // fsub v14.4s, v4.4s, v11.4s
 	WORD $0x4eacd48f // fsub v15.4s, v4.4s, v12.4s
@@ -3520,7 +4701,7 @@ row:
 	WORD $0x6e24ddce // fmul v14.4s, v14.4s, v4.4s
 	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
 	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	FMOVQ 64(R20), F4 // 0.693147181
+	FMOVQ 80(R20), F4 // 0.693147181
 	VFMLA V4.S4, V9.S4, V13.S4
 	VFMLA V4.S4, V11.S4, V14.S4
 	VFMLA V4.S4, V12.S4, V15.S4
@@ -3581,13 +4762,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -3600,18 +4781,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 80(R20), F20 // -1.9046543e-09
+	FMOVQ 96(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3619,7 +4800,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -3627,7 +4808,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -3635,7 +4816,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -3643,7 +4824,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3663,7 +4844,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3674,7 +4855,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e480 // fcmgt v0.4s, v4.4s, v1.4s
@@ -3683,7 +4864,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 176(R20), F3 // 1
+	FMOVQ (R20), F3 // 1
 	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
@@ -3696,7 +4877,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 192(R20), F7 // 9.09494702e-13
+	FMOVQ 592(R20), F7 // 9.09494702e-13
 	VMOV V7.B16, V8.B16
 	VFMLA V3.S4, V9.S4, V8.S4
 	VMOV V7.B16, V3.B16
@@ -3752,13 +4933,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -3771,18 +4952,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 80(R20), F20 // -1.9046543e-09
+	FMOVQ 96(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3790,7 +4971,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -3798,7 +4979,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -3806,7 +4987,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -3814,7 +4995,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3834,7 +5015,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3845,7 +5026,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e48b // fcmgt v11.4s, v4.4s, v1.4s
@@ -3854,7 +5035,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ea3e48d // fcmgt v13.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
 	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
 	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
@@ -3910,13 +5091,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -3929,18 +5110,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 80(R20), F20 // -1.9046543e-09
+	FMOVQ 96(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3948,7 +5129,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -3956,7 +5137,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -3964,7 +5145,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -3972,7 +5153,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3992,7 +5173,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 16(R20), F8 // -41
+	FMOVQ 32(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4003,7 +5184,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e48b // fcmgt v11.4s, v4.4s, v1.4s
@@ -4012,7 +5193,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ea3e48d // fcmgt v13.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
 	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
 	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
@@ -4021,7 +5202,7 @@ row:
 	WORD $0x6e25fd6b // fdiv v11.4s, v11.4s, v5.4s
 	WORD $0x6e26fd8c // fdiv v12.4s, v12.4s, v6.4s
 	WORD $0x6e27fdad // fdiv v13.4s, v13.4s, v7.4s
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea9d485 // fsub v5.4s, v4.4s, v9.4s
 	WORD $0x4eabd486 // fsub v6.4s, v4.4s, v11.4s
 	WORD $0x4eacd487 // fsub v7.4s, v4.4s, v12.4s
@@ -4038,7 +5219,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 192(R20), F4 // 9.09494702e-13
+	FMOVQ 592(R20), F4 // 9.09494702e-13
 	VMOV V4.B16, V5.B16
 	VFMLA V0.S4, V9.S4, V5.S4
 	VMOV V4.B16, V0.B16
@@ -4121,13 +5302,13 @@ row:
 	VORR V8.B16, V6.B16, V10.B16
 	VORR V8.B16, V7.B16, V11.B16
 	VORR V8.B16, V4.B16, V8.B16
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	WORD $0x4e2cf52d // fmax v13.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54e // fmax v14.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf50c // fmax v12.4s, v8.4s, v12.4s
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 12583039
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -4140,18 +5321,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 80(R20), F24 // -1.9046543e-09
+	FMOVQ 96(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F16 // 0.00139411189
-	FMOVQ 112(R20), F17 // 0.00836915645
+	FMOVQ 112(R20), F16 // 0.00139411189
+	FMOVQ 128(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4159,7 +5340,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 128(R20), F16 // 0.0416663528
+	FMOVQ 144(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -4167,7 +5348,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 144(R20), F17 // 0.166665052
+	FMOVQ 160(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -4175,7 +5356,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 160(R20), F16 // 0.500000005
+	FMOVQ 176(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -4183,7 +5364,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 176(R20), F17 // 1.00000001
+	FMOVQ (R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4203,7 +5384,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -4214,7 +5395,7 @@ row:
 	WORD $0x6ea8e58b // fcmgt v11.4s, v12.4s, v8.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 176(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6ea5e50d // fcmgt v13.4s, v8.4s, v5.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea6e505 // fcmgt v5.4s, v8.4s, v6.4s
@@ -4223,7 +5404,7 @@ row:
 	VBSL V12.B16, V10.B16, V6.B16
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V12.B16, V11.B16, V7.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e24d5ce // fadd v14.4s, v14.4s, v4.4s
 	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
@@ -4306,13 +5487,13 @@ row:
 	VORR V6.B16, V4.B16, V8.B16
 	VORR V6.B16, V5.B16, V11.B16
 	VORR V6.B16, V9.B16, V6.B16
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	WORD $0x4e2cf4ed // fmax v13.4s, v7.4s, v12.4s
 	WORD $0x4e2cf50e // fmax v14.4s, v8.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf4cc // fmax v12.4s, v6.4s, v12.4s
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 12583039
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -4325,18 +5506,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 80(R20), F24 // -1.9046543e-09
+	FMOVQ 96(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F16 // 0.00139411189
-	FMOVQ 112(R20), F17 // 0.00836915645
+	FMOVQ 112(R20), F16 // 0.00139411189
+	FMOVQ 128(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4344,7 +5525,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 128(R20), F16 // 0.0416663528
+	FMOVQ 144(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -4352,7 +5533,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 144(R20), F17 // 0.166665052
+	FMOVQ 160(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -4360,7 +5541,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 160(R20), F16 // 0.500000005
+	FMOVQ 176(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -4368,7 +5549,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 176(R20), F17 // 1.00000001
+	FMOVQ (R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4388,7 +5569,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -4399,7 +5580,7 @@ row:
 	WORD $0x6ea6e58b // fcmgt v11.4s, v12.4s, v6.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V6.B16
-	FMOVQ 176(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6eaae4cd // fcmgt v13.4s, v6.4s, v10.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea4e4ca // fcmgt v10.4s, v6.4s, v4.4s
@@ -4408,7 +5589,7 @@ row:
 	VBSL V12.B16, V8.B16, V4.B16
 	WORD $0x6ea9e4c5 // fcmgt v5.4s, v6.4s, v9.4s
 	VBSL V12.B16, V11.B16, V5.B16
-	FMOVQ 176(R20), F6 // 1
+	FMOVQ (R20), F6 // 1
 	WORD $0x4e26d5ce // fadd v14.4s, v14.4s, v6.4s
 	WORD $0x4e26d4e7 // fadd v7.4s, v7.4s, v6.4s
 	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
@@ -4421,7 +5602,7 @@ row:
 	WORD $0x6e21dc27 // fmul v7.4s, v1.4s, v1.4s
 	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
-	FMOVQ 592(R20), F11 // 0.214064449
+	FMOVQ 608(R20), F11 // 0.214064449
 	FMOVQ 576(R20), F12 // 1.59576912
 	VMOV V12.B16, V14.B16
 	VFMLA V6.S4, V11.S4, V14.S4
@@ -4434,7 +5615,7 @@ row:
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
 	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVQ 176(R20), F6 // 1
+	FMOVQ (R20), F6 // 1
 	WORD $0x4eadd4c7 // fsub v7.4s, v6.4s, v13.4s
 	WORD $0x4eaad4c8 // fsub v8.4s, v6.4s, v10.4s
 	WORD $0x4ea4d4c9 // fsub v9.4s, v6.4s, v4.4s
@@ -4451,7 +5632,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 192(R20), F6 // 9.09494702e-13
+	FMOVQ 592(R20), F6 // 9.09494702e-13
 	VMOV V6.B16, V7.B16
 	VFMLA V0.S4, V13.S4, V7.S4
 	VMOV V6.B16, V0.B16
@@ -4519,12 +5700,12 @@ row:
 	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
 	WORD $0x4eabd4e7 // fsub v7.4s, v7.4s, v11.4s
-	FMOVQ 608(R20), F8 // 3.40282347e+38
+	FMOVQ 624(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ (R20), F8 // -3.40282347e+38
+	FMOVQ 16(R20), F8 // -3.40282347e+38
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
@@ -4548,7 +5729,7 @@ row:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	FMOVQ 192(R20), F16 // 9.09494702e-13
+	FMOVQ 592(R20), F16 // 9.09494702e-13
 	VMOV V16.B16, V17.B16
 	VFMLA V8.S4, V9.S4, V17.S4
 	VMOV V16.B16, V8.B16
@@ -4565,7 +5746,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F13, 32(R6)
 	FMOVQ F14, 48(R6)
-	FMOVQ 160(R20), F15 // 0.5
+	FMOVQ 176(R20), F15 // 0.5
 	VFMLS V15.S4, V9.S4, V4.S4
 	VFMLS V15.S4, V10.S4, V5.S4
 	VFMLS V15.S4, V11.S4, V6.S4
@@ -4595,7 +5776,7 @@ row:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	FMOVQ 608(R20), F8 // 3.40282347e+38
+	FMOVQ 624(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
@@ -4651,13 +5832,13 @@ row:
 	VORR V8.B16, V5.B16, V10.B16
 	VORR V8.B16, V6.B16, V11.B16
 	VORR V8.B16, V7.B16, V8.B16
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	WORD $0x4e2cf52d // fmax v13.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54e // fmax v14.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf50c // fmax v12.4s, v8.4s, v12.4s
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 12583039
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -4670,18 +5851,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 80(R20), F24 // -1.9046543e-09
+	FMOVQ 96(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F16 // 0.00139411189
-	FMOVQ 112(R20), F17 // 0.00836915645
+	FMOVQ 112(R20), F16 // 0.00139411189
+	FMOVQ 128(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4689,7 +5870,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 128(R20), F16 // 0.0416663528
+	FMOVQ 144(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -4697,7 +5878,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 144(R20), F17 // 0.166665052
+	FMOVQ 160(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -4705,7 +5886,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 160(R20), F16 // 0.500000005
+	FMOVQ 176(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -4713,7 +5894,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 176(R20), F17 // 1.00000001
+	FMOVQ (R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -4733,7 +5914,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 16(R20), F12 // -41
+	FMOVQ 32(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -4744,7 +5925,7 @@ row:
 	WORD $0x6ea8e58b // fcmgt v11.4s, v12.4s, v8.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 176(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6ea4e50d // fcmgt v13.4s, v8.4s, v4.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea5e50f // fcmgt v15.4s, v8.4s, v5.4s
@@ -4753,7 +5934,7 @@ row:
 	VBSL V12.B16, V10.B16, V16.B16
 	WORD $0x6ea7e511 // fcmgt v17.4s, v8.4s, v7.4s
 	VBSL V12.B16, V11.B16, V17.B16
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4e28d5cc // fadd v12.4s, v14.4s, v8.4s
 	WORD $0x4e28d532 // fadd v18.4s, v9.4s, v8.4s
 	WORD $0x4e28d553 // fadd v19.4s, v10.4s, v8.4s
@@ -4774,7 +5955,7 @@ row:
 	FMOVQ 16(R3), F12
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	FMOVQ 192(R20), F20 // 9.09494702e-13
+	FMOVQ 592(R20), F20 // 9.09494702e-13
 	VMOV V20.B16, V21.B16
 	VFMLA V8.S4, V13.S4, V21.S4
 	VMOV V20.B16, V8.B16
@@ -4822,7 +6003,7 @@ row:
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
 	VAND V4.B16, V5.B16, V5.B16
-	FMOVQ 176(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ea6d491 // fsub v17.4s, v4.4s, v6.4s
 	WORD $0x4ea7d492 // fsub v18.4s, v4.4s, v7.4s
 	WORD $0x4ea8d493 // fsub v19.4s, v4.4s, v8.4s
@@ -4890,7 +6071,7 @@ row:
 	WORD $0x6e24de52 // fmul v18.4s, v18.4s, v4.4s
 	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	FMOVQ 64(R20), F4 // 0.693147181
+	FMOVQ 80(R20), F4 // 0.693147181
 	VFMLA V4.S4, V6.S4, V17.S4
 	VFMLA V4.S4, V7.S4, V18.S4
 	VFMLA V4.S4, V8.S4, V19.S4
@@ -4928,7 +6109,7 @@ row:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	FMOVQ 608(R20), F8 // 3.40282347e+38
+	FMOVQ 624(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
@@ -4967,7 +6148,7 @@ group:
 	VMOVI $0, V2.B16
 	VMOV V2.B16, V0.B16
 	VMOV V2.B16, V1.B16
-	FMOVQ (R20), F4 // -3.40282347e+38
+	FMOVQ 16(R20), F4 // -3.40282347e+38
 	VMOV V4.B16, V2.B16
 	VMOV V4.B16, V3.B16
 	MOVD R1, R6
@@ -4999,7 +6180,7 @@ row_2:
 	FMOVQ 16(R7), F9
 	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
 	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
-	FMOVQ (R20), F10 // -3.40282347e+38
+	FMOVQ 16(R20), F10 // -3.40282347e+38
 	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	FMOVQ (R8), F10
@@ -5014,41 +6195,41 @@ row_2:
 	VFMLS V9.S4, V11.S4, V10.S4
 	VMOV V12.B16, V0.B16
 	VMOV V10.B16, V1.B16
-	FMOVQ 16(R20), F10 // -41
+	FMOVQ 32(R20), F10 // -41
 	WORD $0x4e2af50b // fmax v11.4s, v8.4s, v10.4s
 	WORD $0x4e2af52a // fmax v10.4s, v9.4s, v10.4s
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 12583039
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V11.S4, V14.S4
 	VMOV V13.B16, V15.B16
 	VFMLA V12.S4, V10.S4, V15.S4
 	WORD $0x4eadd5cc // fsub v12.4s, v14.4s, v13.4s
 	WORD $0x4eadd5ed // fsub v13.4s, v15.4s, v13.4s
-	FMOVQ 64(R20), F16 // 0.693147181
+	FMOVQ 80(R20), F16 // 0.693147181
 	VFMLS V16.S4, V12.S4, V11.S4
 	VFMLS V16.S4, V13.S4, V10.S4
-	FMOVQ 80(R20), F16 // -1.9046543e-09
+	FMOVQ 96(R20), F16 // -1.9046543e-09
 	VFMLS V16.S4, V12.S4, V11.S4
 	VFMLS V16.S4, V13.S4, V10.S4
-	FMOVQ 96(R20), F12 // 0.00139411189
-	FMOVQ 112(R20), F13 // 0.00836915645
+	FMOVQ 112(R20), F12 // 0.00139411189
+	FMOVQ 128(R20), F13 // 0.00836915645
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V12.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
-	FMOVQ 128(R20), F12 // 0.0416663528
+	FMOVQ 144(R20), F12 // 0.0416663528
 	VMOV V12.B16, V17.B16
 	VFMLA V11.S4, V16.S4, V17.S4
 	VFMLA V10.S4, V13.S4, V12.S4
-	FMOVQ 144(R20), F13 // 0.166665052
+	FMOVQ 160(R20), F13 // 0.166665052
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V17.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
-	FMOVQ 160(R20), F12 // 0.500000005
+	FMOVQ 176(R20), F12 // 0.500000005
 	VMOV V12.B16, V17.B16
 	VFMLA V11.S4, V16.S4, V17.S4
 	VFMLA V10.S4, V13.S4, V12.S4
-	FMOVQ 176(R20), F13 // 1.00000001
+	FMOVQ (R20), F13 // 1.00000001
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V17.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
@@ -5058,7 +6239,7 @@ row_2:
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	VFMLA V16.S4, V11.S4, V14.S4
 	VFMLA V13.S4, V10.S4, V15.S4
-	FMOVQ 16(R20), F10 // -41
+	FMOVQ 32(R20), F10 // -41
 	VMOVI $0, V11.B16
 	WORD $0x6ea8e54c // fcmgt v12.4s, v10.4s, v8.4s
 	VBSL V14.B16, V11.B16, V12.B16
@@ -5075,7 +6256,7 @@ row_2:
 	ADD $256, R8
 	SUB $1, R9
 	CBNZ R9, row_2
-	FMOVQ 176(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4ea8d489 // fsub v9.4s, v4.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
 	FMOVQ 416(R20), F10 // 1.41421356
@@ -5086,7 +6267,7 @@ row_2:
 	FMOVQ 432(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
-	FMOVQ 176(R20), F10 // 1
+	FMOVQ (R20), F10 // 1
 	WORD $0x4eacd54d // fsub v13.4s, v10.4s, v12.4s
 	WORD $0x4eabd54e // fsub v14.4s, v10.4s, v11.4s
 	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
@@ -5122,14 +6303,14 @@ row_2:
 	VFMLA V9.S4, V10.S4, V15.S4
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	FMOVQ 64(R20), F8 // 0.693147181
+	FMOVQ 80(R20), F8 // 0.693147181
 	VFMLA V8.S4, V12.S4, V13.S4
 	VFMLA V8.S4, V11.S4, V14.S4
 	VMOV V0.B16, V8.B16
 	VFMLA V13.S4, V6.S4, V8.S4
 	VMOV V1.B16, V9.B16
 	VFMLA V14.S4, V7.S4, V9.S4
-	FMOVQ 608(R20), F10 // 3.40282347e+38
+	FMOVQ 624(R20), F10 // 3.40282347e+38
 	WORD $0x4eaaf508 // fmin v8.4s, v8.4s, v10.4s
 	WORD $0x4eaaf529 // fmin v9.4s, v9.4s, v10.4s
 	FMOVQ (R3), F10
@@ -5157,7 +6338,7 @@ row_3:
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
 	FMOVQ (R3), F10
 	FMOVQ 16(R3), F11
-	FMOVQ 192(R20), F12 // 9.09494702e-13
+	FMOVQ 592(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V10.S4, V8.S4, V13.S4
 	VMOV V12.B16, V8.B16
@@ -5174,7 +6355,7 @@ row_3:
 	FMOVQ 16(R4), F9
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	FMOVQ 608(R20), F10 // 3.40282347e+38
+	FMOVQ 624(R20), F10 // 3.40282347e+38
 	WORD $0x4eaaf508 // fmin v8.4s, v8.4s, v10.4s
 	WORD $0x4eaaf529 // fmin v9.4s, v9.4s, v10.4s
 	FMOVQ F8, (R4)
@@ -5191,32 +6372,104 @@ row_3:
 groupDone:
 	RET
 
-DATA constants<>+0(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+8(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+16(SB)/8, $0xc2240000c2240000
-DATA constants<>+24(SB)/8, $0xc2240000c2240000
-DATA constants<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+48(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+56(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+64(SB)/8, $0x3f3172183f317218
-DATA constants<>+72(SB)/8, $0x3f3172183f317218
-DATA constants<>+80(SB)/8, $0xb102e308b102e308
-DATA constants<>+88(SB)/8, $0xb102e308b102e308
-DATA constants<>+96(SB)/8, $0x3ab6baa23ab6baa2
-DATA constants<>+104(SB)/8, $0x3ab6baa23ab6baa2
-DATA constants<>+112(SB)/8, $0x3c091ec93c091ec9
-DATA constants<>+120(SB)/8, $0x3c091ec93c091ec9
-DATA constants<>+128(SB)/8, $0x3d2aaa563d2aaa56
-DATA constants<>+136(SB)/8, $0x3d2aaa563d2aaa56
-DATA constants<>+144(SB)/8, $0x3e2aaa3e3e2aaa3e
-DATA constants<>+152(SB)/8, $0x3e2aaa3e3e2aaa3e
-DATA constants<>+160(SB)/8, $0x3f0000003f000000
-DATA constants<>+168(SB)/8, $0x3f0000003f000000
-DATA constants<>+176(SB)/8, $0x3f8000003f800000
-DATA constants<>+184(SB)/8, $0x3f8000003f800000
-DATA constants<>+192(SB)/8, $0x2b8000002b800000
-DATA constants<>+200(SB)/8, $0x2b8000002b800000
+// func narrowNEONF32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
+//
+// dst = (x−offset)·factor + shift, in doubles until it is stored.
+TEXT ·narrowNEONF32(SB), NOSPLIT, $0-56
+	VMOVI $0, V0.B16
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD offset+16(FP), R2
+	MOVD factor+24(FP), R3
+	MOVD shift+32(FP), R4
+	MOVD width+40(FP), R5
+	CMP $16, R5
+	BLT quadDone
+
+quad:
+	FMOVQ (R2), F1
+	FMOVQ (R3), F2
+	FMOVQ (R4), F3
+	FMOVQ (R1), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	WORD $0x0e616881 // fcvtn v1.2s, v4.2d
+	FMOVD F1, (R0)
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $8, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R5
+	CMP $16, R5
+	BGE quad
+
+quadDone:
+	CMP $8, R5
+	BLT laneDone
+
+lane:
+	FMOVD (R2), F1
+	FMOVD (R3), F2
+	FMOVD (R4), F3
+	FMOVD (R1), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	WORD $0x0e616881 // fcvtn v1.2s, v4.2d
+	FMOVS F1, (R0)
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	SUB $8, R5
+	CMP $8, R5
+	BGE lane
+
+laneDone:
+	MOVD $0, R0
+	VMOV V0.D[0], R0
+	VMOV V0.D[1], R19
+	ORR R19, R0
+	MOVD R0, faults+48(FP)
+	RET
+
+DATA constants<>+0(SB)/8, $0x3f8000003f800000
+DATA constants<>+8(SB)/8, $0x3f8000003f800000
+DATA constants<>+16(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+24(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+32(SB)/8, $0xc2240000c2240000
+DATA constants<>+40(SB)/8, $0xc2240000c2240000
+DATA constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+64(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+72(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+80(SB)/8, $0x3f3172183f317218
+DATA constants<>+88(SB)/8, $0x3f3172183f317218
+DATA constants<>+96(SB)/8, $0xb102e308b102e308
+DATA constants<>+104(SB)/8, $0xb102e308b102e308
+DATA constants<>+112(SB)/8, $0x3ab6baa23ab6baa2
+DATA constants<>+120(SB)/8, $0x3ab6baa23ab6baa2
+DATA constants<>+128(SB)/8, $0x3c091ec93c091ec9
+DATA constants<>+136(SB)/8, $0x3c091ec93c091ec9
+DATA constants<>+144(SB)/8, $0x3d2aaa563d2aaa56
+DATA constants<>+152(SB)/8, $0x3d2aaa563d2aaa56
+DATA constants<>+160(SB)/8, $0x3e2aaa3e3e2aaa3e
+DATA constants<>+168(SB)/8, $0x3e2aaa3e3e2aaa3e
+DATA constants<>+176(SB)/8, $0x3f0000003f000000
+DATA constants<>+184(SB)/8, $0x3f0000003f000000
+DATA constants<>+192(SB)/8, $0x0000000000000000
+DATA constants<>+200(SB)/8, $0x0000000000000000
 DATA constants<>+208(SB)/8, $0x8000000080000000
 DATA constants<>+216(SB)/8, $0x8000000080000000
 DATA constants<>+224(SB)/8, $0x4120000041200000
@@ -5265,8 +6518,10 @@ DATA constants<>+560(SB)/8, $0x3d9222793d922279
 DATA constants<>+568(SB)/8, $0x3d9222793d922279
 DATA constants<>+576(SB)/8, $0x3fcc422a3fcc422a
 DATA constants<>+584(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+592(SB)/8, $0x3e5b33b63e5b33b6
-DATA constants<>+600(SB)/8, $0x3e5b33b63e5b33b6
-DATA constants<>+608(SB)/8, $0x7f7fffff7f7fffff
-DATA constants<>+616(SB)/8, $0x7f7fffff7f7fffff
-GLOBL constants<>(SB), RODATA|NOPTR, $624
+DATA constants<>+592(SB)/8, $0x2b8000002b800000
+DATA constants<>+600(SB)/8, $0x2b8000002b800000
+DATA constants<>+608(SB)/8, $0x3e5b33b63e5b33b6
+DATA constants<>+616(SB)/8, $0x3e5b33b63e5b33b6
+DATA constants<>+624(SB)/8, $0x7f7fffff7f7fffff
+DATA constants<>+632(SB)/8, $0x7f7fffff7f7fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $640

@@ -2,6 +2,7 @@
 
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // func productNEONF64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
@@ -1993,9 +1994,9 @@ quad:
 	CBNZ R2, line
 	RET
 
-// func standardiseNEONF64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
+// func standardiseNEONF64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
 //
-// dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.
+// dst = (x−offset)·factor + shift in each row, unfused.
 TEXT ·standardiseNEONF64(SB), NOSPLIT, $0-72
 	VMOVI $0, V0.B16
 	MOVD dst+0(FP), R0
@@ -2003,7 +2004,7 @@ TEXT ·standardiseNEONF64(SB), NOSPLIT, $0-72
 	MOVD offset+16(FP), R2
 	MOVD factor+24(FP), R3
 	MOVD shift+32(FP), R4
-	MOVD width+56(FP), R5
+	MOVD width+48(FP), R5
 	CMP $64, R5
 	BLT groupDone
 
@@ -2039,7 +2040,7 @@ group:
 	VMOV V20.B16, V16.B16
 	MOVD R0, R6
 	MOVD R1, R7
-	MOVD rows+48(FP), R8
+	MOVD rows+40(FP), R8
 
 row:
 	FMOVQ (R7), F17
@@ -2066,17 +2067,13 @@ row:
 	WORD $0x4ef2d652 // fsub v18.2d, v18.2d, v18.2d
 	WORD $0x4ef3d673 // fsub v19.2d, v19.2d, v19.2d
 	WORD $0x4ef4d694 // fsub v20.2d, v20.2d, v20.2d
-	WORD $0x4e71d431 // fadd v17.2d, v1.2d, v17.2d
-	WORD $0x4e72d452 // fadd v18.2d, v2.2d, v18.2d
-	WORD $0x4e73d473 // fadd v19.2d, v3.2d, v19.2d
-	WORD $0x4e74d494 // fadd v20.2d, v4.2d, v20.2d
-	VMOV V17.B16, V1.B16
-	VMOV V18.B16, V2.B16
-	VMOV V19.B16, V3.B16
-	VMOV V20.B16, V4.B16
-	MOVD width+56(FP), R19
+	VORR V17.B16, V1.B16, V1.B16
+	VORR V18.B16, V2.B16, V2.B16
+	VORR V19.B16, V3.B16, V3.B16
+	VORR V20.B16, V4.B16, V4.B16
+	MOVD width+48(FP), R19
 	ADD R19, R6
-	MOVD stride+64(FP), R19
+	MOVD stride+56(FP), R19
 	ADD R19, R7
 	SUB $1, R8
 	CBNZ R8, row
@@ -2094,11 +2091,1141 @@ row:
 	BGE group
 
 groupDone:
-	MOVD faults+40(FP), R6
-	FMOVQ F0, (R6)
-	FMOVQ F0, 16(R6)
-	FMOVQ F0, 32(R6)
-	FMOVQ F0, 48(R6)
+	MOVD $0, R0
+	VMOV V0.D[0], R0
+	VMOV V0.D[1], R19
+	ORR R19, R0
+	MOVD R0, faults+64(FP)
+	RET
+
+// func forwardRowNEONF64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
+//
+// Scales a row, takes it through layers with units in lanes, and scales the networks' summed outputs. A nil scratch means the frame.
+TEXT ·forwardRowNEONF64(SB), $2112-40
+	MOVD $constants<>(SB), R20
+	MOVD call+0(FP), R0
+	MOVD scratch+24(FP), R1
+	CMP $0, R1
+	BNE placed
+	MOVD $frame-2048(SP), R1
+	AND $-64, R1
+
+placed:
+	VMOVI $0, V0.B16
+	MOVD R1, R2
+	MOVD row+16(FP), R3
+	MOVD rowCall_input+rowAffine_offset(R0), R4
+	MOVD rowCall_input+rowAffine_factor(R0), R5
+	MOVD rowCall_input+rowAffine_shift(R0), R6
+	MOVD rowCall_input+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone
+
+quad:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVQ (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVQ F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad
+
+quadDone:
+	CMP $8, R7
+	BLT laneDone
+
+lane:
+	FMOVD (R4), F1
+	FMOVD (R5), F2
+	FMOVD (R6), F3
+	FMOVD (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVD F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R5
+	ADD $8, R6
+	SUB $8, R7
+	CMP $8, R7
+	BGE lane
+
+laneDone:
+	MOVD rowCall_layers(R0), R2
+	MOVD rowCall_layerCount(R0), R3
+
+layer:
+	MOVD R1, R4
+	MOVD rowLayer_in(R2), R19
+	ADD R19, R4
+	MOVD rowLayer_inputs(R2), R19
+	ADD R19, R4
+	MOVD $0, R5
+
+tile:
+	MOVD rowLayer_weights(R2), R6
+	ADD R5, R6
+	MOVD rowLayer_stride(R2), R7
+	MOVD $0, R8
+	MOVD rowLayer_sumsWidth(R2), R9
+	MOVD rowLayer_inputs(R2), R19
+	SUB R19, R8
+	SUB R5, R9
+	CMP $256, R9
+	BGE lines4
+	CMP $192, R9
+	BGE lines3
+	CMP $128, R9
+	BGE lines2
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+
+term:
+	FMOVD (R4)(R8), F5
+	FMOVQ (R6), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R6), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R6), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 48(R6), F6
+	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+	ADD R7, R6
+	ADD $8, R8
+	CBNZ R8, term
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store
+	FMOVQ (R20), F5 // 1
+	FMOVQ (R6), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R6), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R6), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 48(R6), F6
+	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+
+store:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	B linesDone
+
+lines2:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+
+term_2:
+	FMOVD (R4)(R8), F9
+	FMOVQ (R6), F10
+	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
+	FMOVQ 16(R6), F10
+	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
+	FMOVQ 32(R6), F10
+	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R6), F10
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	FMOVQ 64(R6), F10
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	FMOVQ 80(R6), F10
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	FMOVQ 96(R6), F10
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	FMOVQ 112(R6), F10
+	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
+	ADD R7, R6
+	ADD $8, R8
+	CBNZ R8, term_2
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_2
+	FMOVQ (R20), F9 // 1
+	FMOVQ (R6), F10
+	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
+	FMOVQ 16(R6), F10
+	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
+	FMOVQ 32(R6), F10
+	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R6), F10
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	FMOVQ 64(R6), F10
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	FMOVQ 80(R6), F10
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	FMOVQ 96(R6), F10
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	FMOVQ 112(R6), F10
+	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
+
+store_2:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	B linesDone
+
+lines3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+
+term_3:
+	FMOVD (R4)(R8), F13
+	FMOVQ (R6), F14
+	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
+	FMOVQ 16(R6), F14
+	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
+	FMOVQ 32(R6), F14
+	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
+	FMOVQ 48(R6), F14
+	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
+	FMOVQ 64(R6), F14
+	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
+	FMOVQ 80(R6), F14
+	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
+	FMOVQ 96(R6), F14
+	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R6), F14
+	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
+	FMOVQ 128(R6), F14
+	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
+	FMOVQ 144(R6), F14
+	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
+	FMOVQ 160(R6), F14
+	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
+	FMOVQ 176(R6), F14
+	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
+	ADD R7, R6
+	ADD $8, R8
+	CBNZ R8, term_3
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_3
+	FMOVQ (R20), F13 // 1
+	FMOVQ (R6), F14
+	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
+	FMOVQ 16(R6), F14
+	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
+	FMOVQ 32(R6), F14
+	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
+	FMOVQ 48(R6), F14
+	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
+	FMOVQ 64(R6), F14
+	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
+	FMOVQ 80(R6), F14
+	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
+	FMOVQ 96(R6), F14
+	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R6), F14
+	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
+	FMOVQ 128(R6), F14
+	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
+	FMOVQ 144(R6), F14
+	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
+	FMOVQ 160(R6), F14
+	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
+	FMOVQ 176(R6), F14
+	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
+
+store_3:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	FMOVQ F9, 128(R10)
+	FMOVQ F10, 144(R10)
+	FMOVQ F11, 160(R10)
+	FMOVQ F12, 176(R10)
+	B linesDone
+
+lines4:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+
+term_4:
+	FMOVD (R4)(R8), F17
+	FMOVQ (R6), F18
+	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
+	FMOVQ 16(R6), F18
+	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
+	FMOVQ 32(R6), F18
+	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
+	FMOVQ 48(R6), F18
+	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
+	FMOVQ 64(R6), F18
+	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
+	FMOVQ 80(R6), F18
+	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
+	FMOVQ 96(R6), F18
+	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
+	FMOVQ 112(R6), F18
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	FMOVQ 128(R6), F18
+	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
+	FMOVQ 144(R6), F18
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	FMOVQ 160(R6), F18
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	FMOVQ 176(R6), F18
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	FMOVQ 192(R6), F18
+	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
+	FMOVQ 208(R6), F18
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	FMOVQ 224(R6), F18
+	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
+	FMOVQ 240(R6), F18
+	WORD $0x4fd11250 // fmla v16.2d, v18.2d, v17.d[0]
+	ADD R7, R6
+	ADD $8, R8
+	CBNZ R8, term_4
+	MOVD rowLayer_bias(R2), R10
+	CMP $0, R10
+	BEQ store_4
+	FMOVQ (R20), F17 // 1
+	FMOVQ (R6), F18
+	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
+	FMOVQ 16(R6), F18
+	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
+	FMOVQ 32(R6), F18
+	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
+	FMOVQ 48(R6), F18
+	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
+	FMOVQ 64(R6), F18
+	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
+	FMOVQ 80(R6), F18
+	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
+	FMOVQ 96(R6), F18
+	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
+	FMOVQ 112(R6), F18
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	FMOVQ 128(R6), F18
+	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
+	FMOVQ 144(R6), F18
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	FMOVQ 160(R6), F18
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	FMOVQ 176(R6), F18
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	FMOVQ 192(R6), F18
+	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
+	FMOVQ 208(R6), F18
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	FMOVQ 224(R6), F18
+	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
+	FMOVQ 240(R6), F18
+	WORD $0x4fd11250 // fmla v16.2d, v18.2d, v17.d[0]
+
+store_4:
+	MOVD R1, R10
+	MOVD rowLayer_sums(R2), R19
+	ADD R19, R10
+	ADD R5, R10
+	FMOVQ F1, (R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	FMOVQ F5, 64(R10)
+	FMOVQ F6, 80(R10)
+	FMOVQ F7, 96(R10)
+	FMOVQ F8, 112(R10)
+	FMOVQ F9, 128(R10)
+	FMOVQ F10, 144(R10)
+	FMOVQ F11, 160(R10)
+	FMOVQ F12, 176(R10)
+	FMOVQ F13, 192(R10)
+	FMOVQ F14, 208(R10)
+	FMOVQ F15, 224(R10)
+	FMOVQ F16, 240(R10)
+
+linesDone:
+	ADD $256, R5
+	MOVD rowLayer_sumsWidth(R2), R19
+	CMP R19, R5
+	BLT tile
+	MOVD rowLayer_activation(R2), R4
+	MOVD $const_Linear, R19
+	CMP R19, R4
+	BEQ activated
+	MOVD R1, R5
+	MOVD rowLayer_out(R2), R19
+	ADD R19, R5
+	MOVD $const_Softmax, R19
+	CMP R19, R4
+	BNE notSoftmax
+	MOVD R5, R6
+	FMOVQ 16(R20), F1 // -1.79769313e+308
+	MOVD rowLayer_units(R2), R7
+
+unit:
+	FMOVD (R6), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x4e61f441 // fmax v1.2d, v2.2d, v1.2d
+	ADD $8, R6
+	SUB $1, R7
+	CBNZ R7, unit
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone
+
+group:
+	FMOVQ (R6), F2
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	FMOVQ 32(R20), F3 // -346
+	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 6.75539944e+15
+	VMOV V5.B16, V6.B16
+	VFMLA V4.D2, V3.D2, V6.D2
+	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 96(R20), F4 // 2.31904681e-17
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 112(R20), F4 // 2.51100471e-08
+	FMOVQ 128(R20), F5 // 2.76263688e-07
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 144(R20), F4 // 2.75572409e-06
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 160(R20), F5 // 2.48015043e-05
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 176(R20), F4 // 0.000198412699
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 192(R20), F5 // 0.00138888889
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 208(R20), F4 // 0.00833333333
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 224(R20), F5 // 0.0416666667
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 240(R20), F4 // 0.166666667
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 256(R20), F5 // 0.5
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ (R20), F4 // 1
+	VFMLA V3.D2, V5.D2, V4.D2
+	VSHL $52, V6.D2, V6.D2
+	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
+	VFMLA V4.D2, V3.D2, V6.D2
+	FMOVQ 32(R20), F3 // -346
+	VMOVI $0, V4.B16
+	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
+	VBSL V6.B16, V4.B16, V5.B16
+	FMOVQ F5, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group
+
+groupDone:
+	MOVD R5, R6
+	FMOVQ 272(R20), F2 // 0
+	MOVD rowLayer_units(R2), R7
+
+unit_2:
+	FMOVD (R6), F3
+	VDUP V3.D[0], V3.D2
+	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
+	ADD $8, R6
+	SUB $1, R7
+	CBNZ R7, unit_2
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_2
+
+group_2:
+	FMOVQ (R6), F3
+	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_2
+
+groupDone_2:
+	B activated
+
+notSoftmax:
+	MOVD $const_Sigmoid, R19
+	CMP R19, R4
+	BNE notSigmoid
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_3
+
+group_3:
+	FMOVQ (R6), F1
+	FMOVQ 288(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -346
+	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 6.75539944e+15
+	VMOV V5.B16, V6.B16
+	VFMLA V4.D2, V3.D2, V6.D2
+	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 96(R20), F4 // 2.31904681e-17
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 112(R20), F4 // 2.51100471e-08
+	FMOVQ 128(R20), F5 // 2.76263688e-07
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 144(R20), F4 // 2.75572409e-06
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 160(R20), F5 // 2.48015043e-05
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 176(R20), F4 // 0.000198412699
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 192(R20), F5 // 0.00138888889
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 208(R20), F4 // 0.00833333333
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 224(R20), F5 // 0.0416666667
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 240(R20), F4 // 0.166666667
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 256(R20), F5 // 0.5
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ (R20), F4 // 1
+	VFMLA V3.D2, V5.D2, V4.D2
+	VSHL $52, V6.D2, V6.D2
+	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
+	VFMLA V4.D2, V3.D2, V6.D2
+	FMOVQ 32(R20), F3 // -346
+	VMOVI $0, V4.B16
+	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
+	VBSL V6.B16, V4.B16, V5.B16
+	VMOVI $0, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x6ee1e444 // fcmgt v4.2d, v2.2d, v1.2d
+	VBSL V3.B16, V5.B16, V4.B16
+	FMOVQ (R20), F1 // 1
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_3
+
+groupDone_3:
+	B activated
+
+notSigmoid:
+	MOVD $const_Tanh, R19
+	CMP R19, R4
+	BNE notTanh
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_4
+
+group_4:
+	FMOVQ (R6), F1
+	FMOVQ 304(R20), F2 // 20
+	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
+	FMOVQ 320(R20), F2 // -20
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	FMOVQ 336(R20), F2 // 2.88539008
+	FMOVQ 64(R20), F3 // 6.75539944e+15
+	VMOV V3.B16, V4.B16
+	VFMLA V2.D2, V1.D2, V4.D2
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
+	FMOVQ 352(R20), F2 // 0.34657359
+	VFMLS V2.D2, V3.D2, V1.D2
+	FMOVQ 368(R20), F2 // 5.14253765e-05
+	FMOVQ 384(R20), F3 // 0.000282894017
+	VFMLA V1.D2, V2.D2, V3.D2
+	FMOVQ 400(R20), F2 // 0.00141093073
+	VFMLA V1.D2, V3.D2, V2.D2
+	FMOVQ 416(R20), F3 // 0.00634918511
+	VFMLA V1.D2, V2.D2, V3.D2
+	FMOVQ 432(R20), F2 // 0.0253968255
+	VFMLA V1.D2, V3.D2, V2.D2
+	FMOVQ 448(R20), F3 // 0.0888888892
+	VFMLA V1.D2, V2.D2, V3.D2
+	FMOVQ 464(R20), F2 // 0.266666667
+	VFMLA V1.D2, V3.D2, V2.D2
+	FMOVQ 480(R20), F3 // 0.666666667
+	VFMLA V1.D2, V2.D2, V3.D2
+	FMOVQ 496(R20), F2 // 1.33333333
+	VFMLA V1.D2, V3.D2, V2.D2
+	FMOVQ 512(R20), F3 // 2
+	VFMLA V1.D2, V2.D2, V3.D2
+	FMOVQ 528(R20), F2 // 2
+	VFMLA V1.D2, V3.D2, V2.D2
+	VSHL $52, V4.D2, V4.D2
+	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
+	FMOVQ (R20), F3 // 1
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	VFMLA V2.D2, V1.D2, V4.D2
+	FMOVQ 528(R20), F1 // 2
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x6e61fc84 // fdiv v4.2d, v4.2d, v1.2d
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_4
+
+groupDone_4:
+	B activated
+
+notTanh:
+	MOVD $const_ReLU, R19
+	CMP R19, R4
+	BNE notReLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_5
+
+group_5:
+	FMOVQ (R6), F1
+	VMOVI $0, V2.B16
+	WORD $0x6ee1e443 // fcmgt v3.2d, v2.2d, v1.2d
+	VBSL V1.B16, V2.B16, V3.B16
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_5
+
+groupDone_5:
+	B activated
+
+notReLU:
+	MOVD $const_Softsign, R19
+	CMP R19, R4
+	BNE notSoftsign
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_6
+
+group_6:
+	FMOVQ (R6), F1
+	FMOVQ 544(R20), F2 // all but the sign
+	VAND V2.B16, V1.B16, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_6
+
+groupDone_6:
+	B activated
+
+notSoftsign:
+	MOVD $const_LeakyReLU, R19
+	CMP R19, R4
+	BNE notLeakyReLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_7
+
+group_7:
+	FMOVQ (R6), F1
+	FMOVQ 560(R20), F2 // 0.01
+	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
+	VMOVI $0, V3.B16
+	WORD $0x6ee1e464 // fcmgt v4.2d, v3.2d, v1.2d
+	VBSL V1.B16, V2.B16, V4.B16
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_7
+
+groupDone_7:
+	B activated
+
+notLeakyReLU:
+	MOVD $const_ELU, R19
+	CMP R19, R4
+	BNE notELU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_8
+
+group_8:
+	FMOVQ (R6), F1
+	FMOVQ 288(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 576(R20), F3 // -40
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+	FMOVQ 48(R20), F3 // 1.44269504
+	FMOVQ 64(R20), F4 // 6.75539944e+15
+	VMOV V4.B16, V5.B16
+	VFMLA V3.D2, V2.D2, V5.D2
+	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
+	FMOVQ 80(R20), F3 // 0.693147181
+	VFMLS V3.D2, V4.D2, V2.D2
+	FMOVQ 112(R20), F3 // 2.51100471e-08
+	FMOVQ 128(R20), F4 // 2.76263688e-07
+	VFMLA V2.D2, V3.D2, V4.D2
+	FMOVQ 144(R20), F3 // 2.75572409e-06
+	VFMLA V2.D2, V4.D2, V3.D2
+	FMOVQ 160(R20), F4 // 2.48015043e-05
+	VFMLA V2.D2, V3.D2, V4.D2
+	FMOVQ 176(R20), F3 // 0.000198412699
+	VFMLA V2.D2, V4.D2, V3.D2
+	FMOVQ 192(R20), F4 // 0.00138888889
+	VFMLA V2.D2, V3.D2, V4.D2
+	FMOVQ 208(R20), F3 // 0.00833333333
+	VFMLA V2.D2, V4.D2, V3.D2
+	FMOVQ 224(R20), F4 // 0.0416666667
+	VFMLA V2.D2, V3.D2, V4.D2
+	FMOVQ 240(R20), F3 // 0.166666667
+	VFMLA V2.D2, V4.D2, V3.D2
+	FMOVQ 256(R20), F4 // 0.5
+	VFMLA V2.D2, V3.D2, V4.D2
+	FMOVQ (R20), F3 // 1
+	VFMLA V2.D2, V4.D2, V3.D2
+	VSHL $52, V5.D2, V5.D2
+	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
+	FMOVQ (R20), F4 // 1
+	WORD $0x4ee4d4a5 // fsub v5.2d, v5.2d, v4.2d
+	VFMLA V3.D2, V2.D2, V5.D2
+	VMOVI $0, V2.B16
+	WORD $0x6ee1e443 // fcmgt v3.2d, v2.2d, v1.2d
+	VBSL V1.B16, V5.B16, V3.B16
+	FMOVQ F3, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_8
+
+groupDone_8:
+	B activated
+
+notELU:
+	MOVD $const_Softplus, R19
+	CMP R19, R4
+	BNE notSoftplus
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_9
+
+group_9:
+	FMOVQ (R6), F1
+	FMOVQ 288(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -346
+	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 6.75539944e+15
+	VMOV V5.B16, V6.B16
+	VFMLA V4.D2, V3.D2, V6.D2
+	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 96(R20), F4 // 2.31904681e-17
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 112(R20), F4 // 2.51100471e-08
+	FMOVQ 128(R20), F5 // 2.76263688e-07
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 144(R20), F4 // 2.75572409e-06
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 160(R20), F5 // 2.48015043e-05
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 176(R20), F4 // 0.000198412699
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 192(R20), F5 // 0.00138888889
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 208(R20), F4 // 0.00833333333
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 224(R20), F5 // 0.0416666667
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 240(R20), F4 // 0.166666667
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 256(R20), F5 // 0.5
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ (R20), F4 // 1
+	VFMLA V3.D2, V5.D2, V4.D2
+	VSHL $52, V6.D2, V6.D2
+	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
+	VFMLA V4.D2, V3.D2, V6.D2
+	FMOVQ 32(R20), F3 // -346
+	VMOVI $0, V4.B16
+	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
+	VBSL V6.B16, V4.B16, V5.B16
+	FMOVQ 592(R20), F2 // 1.41421356
+	FMOVQ 592(R20), F3 // 1.41421356
+	VFMLA V2.D2, V5.D2, V3.D2
+	FMOVQ 608(R20), F2 // the exponent
+	VAND V2.B16, V3.B16, V3.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4ee3d444 // fsub v4.2d, v2.2d, v3.2d
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	VUSHR $52, V3.D2, V3.D2
+	FMOVQ 624(R20), F2 // 4.50359963e+15
+	VORR V2.B16, V3.B16, V3.B16
+	FMOVQ 640(R20), F2 // 4.50359963e+15
+	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
+	WORD $0x6e64dc82 // fmul v2.2d, v4.2d, v4.2d
+	FMOVQ 656(R20), F5 // 0.148108602
+	FMOVQ 672(R20), F6 // 0.153124134
+	VFMLA V2.D2, V5.D2, V6.D2
+	FMOVQ 688(R20), F5 // 0.181836362
+	VFMLA V2.D2, V6.D2, V5.D2
+	FMOVQ 704(R20), F6 // 0.22222197
+	VFMLA V2.D2, V5.D2, V6.D2
+	FMOVQ 720(R20), F5 // 0.285714288
+	VFMLA V2.D2, V6.D2, V5.D2
+	FMOVQ 736(R20), F6 // 0.4
+	VFMLA V2.D2, V5.D2, V6.D2
+	FMOVQ 752(R20), F5 // 0.666666667
+	VFMLA V2.D2, V6.D2, V5.D2
+	FMOVQ 528(R20), F6 // 2
+	VFMLA V2.D2, V5.D2, V6.D2
+	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	FMOVQ 80(R20), F2 // 0.693147181
+	VFMLA V2.D2, V3.D2, V4.D2
+	VMOVI $0, V2.B16
+	WORD $0x6ee1e443 // fcmgt v3.2d, v2.2d, v1.2d
+	VBSL V1.B16, V2.B16, V3.B16
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVQ F4, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_9
+
+groupDone_9:
+	B activated
+
+notSoftplus:
+	MOVD $const_SiLU, R19
+	CMP R19, R4
+	BNE notSiLU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_10
+
+group_10:
+	FMOVQ (R6), F1
+	FMOVQ 288(R20), F2 // the sign
+	VORR V2.B16, V1.B16, V2.B16
+	FMOVQ 32(R20), F3 // -346
+	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
+	FMOVQ 48(R20), F4 // 1.44269504
+	FMOVQ 64(R20), F5 // 6.75539944e+15
+	VMOV V5.B16, V6.B16
+	VFMLA V4.D2, V3.D2, V6.D2
+	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
+	FMOVQ 80(R20), F4 // 0.693147181
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 96(R20), F4 // 2.31904681e-17
+	VFMLS V4.D2, V5.D2, V3.D2
+	FMOVQ 112(R20), F4 // 2.51100471e-08
+	FMOVQ 128(R20), F5 // 2.76263688e-07
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 144(R20), F4 // 2.75572409e-06
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 160(R20), F5 // 2.48015043e-05
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 176(R20), F4 // 0.000198412699
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 192(R20), F5 // 0.00138888889
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 208(R20), F4 // 0.00833333333
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 224(R20), F5 // 0.0416666667
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 240(R20), F4 // 0.166666667
+	VFMLA V3.D2, V5.D2, V4.D2
+	FMOVQ 256(R20), F5 // 0.5
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ (R20), F4 // 1
+	VFMLA V3.D2, V5.D2, V4.D2
+	VSHL $52, V6.D2, V6.D2
+	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
+	VFMLA V4.D2, V3.D2, V6.D2
+	FMOVQ 32(R20), F3 // -346
+	VMOVI $0, V4.B16
+	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
+	VBSL V6.B16, V4.B16, V5.B16
+	VMOVI $0, V2.B16
+	FMOVQ (R20), F3 // 1
+	WORD $0x6ee1e444 // fcmgt v4.2d, v2.2d, v1.2d
+	VBSL V3.B16, V5.B16, V4.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_10
+
+groupDone_10:
+	B activated
+
+notSiLU:
+	MOVD $const_GELU, R19
+	CMP R19, R4
+	BNE notGELU
+	MOVD R5, R6
+	MOVD rowLayer_width(R2), R7
+	CMP $16, R7
+	BLT groupDone_11
+
+group_11:
+	FMOVQ (R6), F1
+	FMOVQ 768(R20), F2 // 30
+	WORD $0x4ee2f422 // fmin v2.2d, v1.2d, v2.2d
+	FMOVQ 784(R20), F3 // -30
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+	WORD $0x6e62dc43 // fmul v3.2d, v2.2d, v2.2d
+	FMOVQ 800(R20), F4 // 0.0713548163
+	FMOVQ 816(R20), F5 // 1.59576912
+	VFMLA V3.D2, V4.D2, V5.D2
+	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
+	FMOVQ 288(R20), F3 // the sign
+	VORR V3.B16, V2.B16, V3.B16
+	FMOVQ 32(R20), F4 // -346
+	WORD $0x4e64f464 // fmax v4.2d, v3.2d, v4.2d
+	FMOVQ 48(R20), F5 // 1.44269504
+	FMOVQ 64(R20), F6 // 6.75539944e+15
+	VMOV V6.B16, V7.B16
+	VFMLA V5.D2, V4.D2, V7.D2
+	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
+	FMOVQ 80(R20), F5 // 0.693147181
+	VFMLS V5.D2, V6.D2, V4.D2
+	FMOVQ 96(R20), F5 // 2.31904681e-17
+	VFMLS V5.D2, V6.D2, V4.D2
+	FMOVQ 112(R20), F5 // 2.51100471e-08
+	FMOVQ 128(R20), F6 // 2.76263688e-07
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ 144(R20), F5 // 2.75572409e-06
+	VFMLA V4.D2, V6.D2, V5.D2
+	FMOVQ 160(R20), F6 // 2.48015043e-05
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ 176(R20), F5 // 0.000198412699
+	VFMLA V4.D2, V6.D2, V5.D2
+	FMOVQ 192(R20), F6 // 0.00138888889
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ 208(R20), F5 // 0.00833333333
+	VFMLA V4.D2, V6.D2, V5.D2
+	FMOVQ 224(R20), F6 // 0.0416666667
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ 240(R20), F5 // 0.166666667
+	VFMLA V4.D2, V6.D2, V5.D2
+	FMOVQ 256(R20), F6 // 0.5
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ (R20), F5 // 1
+	VFMLA V4.D2, V6.D2, V5.D2
+	VSHL $52, V7.D2, V7.D2
+	WORD $0x6e64dce4 // fmul v4.2d, v7.2d, v4.2d
+	VFMLA V5.D2, V4.D2, V7.D2
+	FMOVQ 32(R20), F4 // -346
+	VMOVI $0, V5.B16
+	WORD $0x6ee3e486 // fcmgt v6.2d, v4.2d, v3.2d
+	VBSL V7.B16, V5.B16, V6.B16
+	VMOVI $0, V3.B16
+	FMOVQ (R20), F4 // 1
+	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
+	VBSL V4.B16, V6.B16, V5.B16
+	FMOVQ (R20), F2 // 1
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x6e66fca5 // fdiv v5.2d, v5.2d, v6.2d
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	FMOVQ F1, (R6)
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE group_11
+
+groupDone_11:
+	B activated
+
+notGELU:
+
+activated:
+	MOVD $rowLayer__size, R19
+	ADD R19, R2
+	SUB $1, R3
+	CBNZ R3, layer
+	MOVD rowCall_total(R0), R19
+	ADD R19, R1
+	MOVD rowCall_otherNetworks(R0), R2
+	CMP $0, R2
+	BEQ summed
+	MOVD R1, R2
+	MOVD rowCall_totalWidth(R0), R19
+	ADD R19, R2
+	MOVD R1, R3
+	MOVD R2, R4
+	MOVD rowCall_totalWidth(R0), R5
+	CMP $16, R5
+	BLT groupDone_12
+
+group_12:
+	FMOVQ (R3), F2
+	VMOV V2.B16, V1.B16
+	MOVD R4, R6
+	MOVD rowCall_otherNetworks(R0), R7
+
+row:
+	FMOVQ (R6), F2
+	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
+	VMOV V2.B16, V1.B16
+	MOVD rowCall_totalWidth(R0), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row
+	FMOVQ F1, (R3)
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R5
+	CMP $16, R5
+	BGE group_12
+
+groupDone_12:
+
+summed:
+	MOVD results+8(FP), R2
+	MOVD R1, R3
+	MOVD rowCall_output+rowAffine_offset(R0), R4
+	MOVD rowCall_output+rowAffine_factor(R0), R5
+	MOVD rowCall_output+rowAffine_shift(R0), R6
+	MOVD rowCall_output+rowAffine_width(R0), R7
+	CMP $16, R7
+	BLT quadDone_2
+
+quad_2:
+	FMOVQ (R4), F1
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	FMOVQ (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVQ F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE quad_2
+
+quadDone_2:
+	CMP $8, R7
+	BLT laneDone_2
+
+lane_2:
+	FMOVD (R4), F1
+	FMOVD (R5), F2
+	FMOVD (R6), F3
+	FMOVD (R3), F4
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
+	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
+	FMOVD F4, (R2)
+	WORD $0x4ee4d484 // fsub v4.2d, v4.2d, v4.2d
+	VORR V4.B16, V0.B16, V0.B16
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R5
+	ADD $8, R6
+	SUB $8, R7
+	CMP $8, R7
+	BGE lane_2
+
+laneDone_2:
+	MOVD $0, R2
+	VMOV V0.D[0], R2
+	VMOV V0.D[1], R19
+	ORR R19, R2
+	MOVD R2, faults+32(FP)
 	RET
 
 // func softmaxNEONF64(dst, src *float64, rows, width int)
@@ -2113,7 +3240,7 @@ TEXT ·softmaxNEONF64(SB), NOSPLIT, $0-32
 	BLT groupDone
 
 group:
-	FMOVQ (R20), F4 // -1.79769313e+308
+	FMOVQ 16(R20), F4 // -1.79769313e+308
 	VMOV V4.B16, V0.B16
 	VMOV V4.B16, V1.B16
 	VMOV V4.B16, V2.B16
@@ -2155,13 +3282,13 @@ row_2:
 	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
 	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
 	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	WORD $0x4e6cf50d // fmax v13.2d, v8.2d, v12.2d
 	WORD $0x4e6cf52e // fmax v14.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54f // fmax v15.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56c // fmax v12.2d, v11.2d, v12.2d
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 6.75539944e+15
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -2174,18 +3301,18 @@ row_2:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 80(R20), F24 // 2.31904681e-17
+	FMOVQ 96(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F16 // 2.51100471e-08
-	FMOVQ 112(R20), F17 // 2.76263688e-07
+	FMOVQ 112(R20), F16 // 2.51100471e-08
+	FMOVQ 128(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -2193,7 +3320,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 128(R20), F16 // 2.75572409e-06
+	FMOVQ 144(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -2201,7 +3328,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 144(R20), F17 // 2.48015043e-05
+	FMOVQ 160(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -2209,7 +3336,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 160(R20), F16 // 0.000198412699
+	FMOVQ 176(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -2217,7 +3344,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 176(R20), F17 // 0.00138888889
+	FMOVQ 192(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -2225,7 +3352,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 192(R20), F16 // 0.00833333333
+	FMOVQ 208(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -2233,7 +3360,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 208(R20), F17 // 0.0416666667
+	FMOVQ 224(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -2241,7 +3368,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 224(R20), F16 // 0.166666667
+	FMOVQ 240(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -2249,7 +3376,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 240(R20), F17 // 0.5
+	FMOVQ 256(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -2257,7 +3384,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 256(R20), F16 // 1
+	FMOVQ (R20), F16 // 1
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -2277,7 +3404,7 @@ row_2:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee8e58e // fcmgt v14.2d, v12.2d, v8.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -2394,7 +3521,7 @@ row_2:
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
 	FMOVQ 48(R4), F11
-	FMOVQ 272(R20), F12 // 3.52210183e-133
+	FMOVQ 832(R20), F12 // 3.52210183e-133
 	VMOV V12.B16, V13.B16
 	VFMLA V8.D2, V4.D2, V13.D2
 	VMOV V12.B16, V4.B16
@@ -2450,13 +3577,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -2469,18 +3596,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 80(R20), F20 // 2.31904681e-17
+	FMOVQ 96(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -2488,7 +3615,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -2496,7 +3623,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -2504,7 +3631,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -2512,7 +3639,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -2520,7 +3647,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -2528,7 +3655,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -2536,7 +3663,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -2544,7 +3671,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -2552,7 +3679,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -2572,7 +3699,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -2583,7 +3710,7 @@ row:
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ee0e489 // fcmgt v9.2d, v4.2d, v0.2d
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ee1e480 // fcmgt v0.2d, v4.2d, v1.2d
@@ -2592,7 +3719,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ee3e482 // fcmgt v2.2d, v4.2d, v3.2d
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 256(R20), F3 // 1
+	FMOVQ (R20), F3 // 1
 	WORD $0x4e63d54a // fadd v10.2d, v10.2d, v3.2d
 	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
 	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
@@ -2639,7 +3766,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ee0d485 // fsub v5.2d, v4.2d, v0.2d
 	WORD $0x4ee1d486 // fsub v6.2d, v4.2d, v1.2d
 	WORD $0x4ee2d487 // fsub v7.2d, v4.2d, v2.2d
@@ -2652,7 +3779,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V4.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -2714,7 +3841,7 @@ row:
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	FMOVQ 336(R20), F4 // 2.88539008
-	FMOVQ 48(R20), F5 // 6.75539944e+15
+	FMOVQ 64(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V0.D2, V6.D2
 	VMOV V5.B16, V7.B16
@@ -2821,7 +3948,7 @@ row:
 	WORD $0x6e61dce1 // fmul v1.2d, v7.2d, v1.2d
 	WORD $0x6e62dd02 // fmul v2.2d, v8.2d, v2.2d
 	WORD $0x6e63dd23 // fmul v3.2d, v9.2d, v3.2d
-	FMOVQ 256(R20), F5 // 1
+	FMOVQ (R20), F5 // 1
 	WORD $0x4ee5d4c6 // fsub v6.2d, v6.2d, v5.2d
 	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
 	WORD $0x4ee5d508 // fsub v8.2d, v8.2d, v5.2d
@@ -2877,7 +4004,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	VMOV V4.B16, V5.B16
 	VFMLS V0.D2, V0.D2, V5.D2
 	VMOV V4.B16, V0.B16
@@ -2889,7 +4016,7 @@ row:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V2.D2, V5.D2, V9.D2
 	VMOV V8.B16, V2.B16
@@ -2987,7 +4114,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F5 // 1
+	FMOVQ (R20), F5 // 1
 	VMOVI $0, V6.B16
 	WORD $0x6ee4e407 // fcmgt v7.2d, v0.2d, v4.2d
 	VBSL V6.B16, V5.B16, V7.B16
@@ -3001,7 +4128,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V7.D2, V9.D2
 	VMOV V8.B16, V3.B16
@@ -3057,7 +4184,7 @@ row:
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
 	VAND V4.B16, V3.B16, V4.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
@@ -3109,7 +4236,7 @@ row:
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
 	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
 	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
 	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
@@ -3122,7 +4249,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -3226,7 +4353,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F5 // 1
+	FMOVQ (R20), F5 // 1
 	FMOVQ 560(R20), F6 // 0.01
 	WORD $0x6ee4e407 // fcmgt v7.2d, v0.2d, v4.2d
 	VBSL V6.B16, V5.B16, V7.B16
@@ -3240,7 +4367,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V7.D2, V9.D2
 	VMOV V8.B16, V3.B16
@@ -3301,8 +4428,8 @@ row:
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F8 // 1.44269504
-	FMOVQ 48(R20), F9 // 6.75539944e+15
+	FMOVQ 48(R20), F8 // 1.44269504
+	FMOVQ 64(R20), F9 // 6.75539944e+15
 	VMOV V9.B16, V10.B16
 	VFMLA V8.D2, V5.D2, V10.D2
 	VMOV V9.B16, V11.B16
@@ -3315,13 +4442,13 @@ row:
 	WORD $0x4ee9d56e // fsub v14.2d, v11.2d, v9.2d
 	WORD $0x4ee9d58f // fsub v15.2d, v12.2d, v9.2d
 	WORD $0x4ee9d5a9 // fsub v9.2d, v13.2d, v9.2d
-	FMOVQ 64(R20), F16 // 0.693147181
+	FMOVQ 80(R20), F16 // 0.693147181
 	VFMLS V16.D2, V8.D2, V5.D2
 	VFMLS V16.D2, V14.D2, V6.D2
 	VFMLS V16.D2, V15.D2, V7.D2
 	VFMLS V16.D2, V9.D2, V4.D2
-	FMOVQ 96(R20), F8 // 2.51100471e-08
-	FMOVQ 112(R20), F9 // 2.76263688e-07
+	FMOVQ 112(R20), F8 // 2.51100471e-08
+	FMOVQ 128(R20), F9 // 2.76263688e-07
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V8.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -3329,7 +4456,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.D2, V8.D2, V16.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 128(R20), F8 // 2.75572409e-06
+	FMOVQ 144(R20), F8 // 2.75572409e-06
 	VMOV V8.B16, V17.B16
 	VFMLA V5.D2, V14.D2, V17.D2
 	VMOV V8.B16, V14.B16
@@ -3337,7 +4464,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.D2, V16.D2, V15.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 144(R20), F9 // 2.48015043e-05
+	FMOVQ 160(R20), F9 // 2.48015043e-05
 	VMOV V9.B16, V16.B16
 	VFMLA V5.D2, V17.D2, V16.D2
 	VMOV V9.B16, V17.B16
@@ -3345,7 +4472,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.D2, V15.D2, V14.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 160(R20), F8 // 0.000198412699
+	FMOVQ 176(R20), F8 // 0.000198412699
 	VMOV V8.B16, V15.B16
 	VFMLA V5.D2, V16.D2, V15.D2
 	VMOV V8.B16, V16.B16
@@ -3353,7 +4480,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.D2, V14.D2, V17.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 176(R20), F9 // 0.00138888889
+	FMOVQ 192(R20), F9 // 0.00138888889
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V15.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -3361,7 +4488,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.D2, V17.D2, V16.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 192(R20), F8 // 0.00833333333
+	FMOVQ 208(R20), F8 // 0.00833333333
 	VMOV V8.B16, V17.B16
 	VFMLA V5.D2, V14.D2, V17.D2
 	VMOV V8.B16, V14.B16
@@ -3369,7 +4496,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.D2, V16.D2, V15.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 208(R20), F9 // 0.0416666667
+	FMOVQ 224(R20), F9 // 0.0416666667
 	VMOV V9.B16, V16.B16
 	VFMLA V5.D2, V17.D2, V16.D2
 	VMOV V9.B16, V17.B16
@@ -3377,7 +4504,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.D2, V15.D2, V14.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 224(R20), F8 // 0.166666667
+	FMOVQ 240(R20), F8 // 0.166666667
 	VMOV V8.B16, V15.B16
 	VFMLA V5.D2, V16.D2, V15.D2
 	VMOV V8.B16, V16.B16
@@ -3385,7 +4512,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.D2, V14.D2, V17.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 240(R20), F9 // 0.5
+	FMOVQ 256(R20), F9 // 0.5
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V15.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -3393,7 +4520,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.D2, V17.D2, V16.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	VMOV V8.B16, V17.B16
 	VFMLA V5.D2, V14.D2, V17.D2
 	VMOV V8.B16, V14.B16
@@ -3409,7 +4536,7 @@ row:
 	WORD $0x6e66dd66 // fmul v6.2d, v11.2d, v6.2d
 	WORD $0x6e67dd87 // fmul v7.2d, v12.2d, v7.2d
 	WORD $0x6e64dda4 // fmul v4.2d, v13.2d, v4.2d
-	FMOVQ 256(R20), F9 // 1
+	FMOVQ (R20), F9 // 1
 	WORD $0x4ee9d54a // fsub v10.2d, v10.2d, v9.2d
 	WORD $0x4ee9d56b // fsub v11.2d, v11.2d, v9.2d
 	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
@@ -3465,7 +4592,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
@@ -3478,7 +4605,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 272(R20), F8 // 3.52210183e-133
+	FMOVQ 832(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V4.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -3534,13 +4661,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -3553,18 +4680,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 80(R20), F20 // 2.31904681e-17
+	FMOVQ 96(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3572,7 +4699,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3580,7 +4707,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3588,7 +4715,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3596,7 +4723,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3604,7 +4731,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3612,7 +4739,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3620,7 +4747,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3628,7 +4755,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3636,7 +4763,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3656,7 +4783,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3680,7 +4807,7 @@ row:
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
 	VAND V4.B16, V8.B16, V8.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ee9d48d // fsub v13.2d, v4.2d, v9.2d
 	WORD $0x4eebd48e // fsub v14.2d, v4.2d, v11.2d
 	WORD $0x4eecd48f // fsub v15.2d, v4.2d, v12.2d
@@ -3780,7 +4907,7 @@ row:
 	WORD $0x6e64ddce // fmul v14.2d, v14.2d, v4.2d
 	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
 	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
-	FMOVQ 64(R20), F4 // 0.693147181
+	FMOVQ 80(R20), F4 // 0.693147181
 	VFMLA V4.D2, V9.D2, V13.D2
 	VFMLA V4.D2, V11.D2, V14.D2
 	VFMLA V4.D2, V12.D2, V15.D2
@@ -3841,13 +4968,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -3860,18 +4987,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 80(R20), F20 // 2.31904681e-17
+	FMOVQ 96(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3879,7 +5006,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3887,7 +5014,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3895,7 +5022,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3903,7 +5030,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3911,7 +5038,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3919,7 +5046,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3927,7 +5054,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3935,7 +5062,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3943,7 +5070,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3963,7 +5090,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3974,7 +5101,7 @@ row:
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ee0e489 // fcmgt v9.2d, v4.2d, v0.2d
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ee1e480 // fcmgt v0.2d, v4.2d, v1.2d
@@ -3983,7 +5110,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ee3e482 // fcmgt v2.2d, v4.2d, v3.2d
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 256(R20), F3 // 1
+	FMOVQ (R20), F3 // 1
 	WORD $0x4e63d54a // fadd v10.2d, v10.2d, v3.2d
 	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
 	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
@@ -3996,7 +5123,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 272(R20), F7 // 3.52210183e-133
+	FMOVQ 832(R20), F7 // 3.52210183e-133
 	VMOV V7.B16, V8.B16
 	VFMLA V3.D2, V9.D2, V8.D2
 	VMOV V7.B16, V3.B16
@@ -4052,13 +5179,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -4071,18 +5198,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 80(R20), F20 // 2.31904681e-17
+	FMOVQ 96(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4090,7 +5217,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4098,7 +5225,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4106,7 +5233,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4114,7 +5241,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4122,7 +5249,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4130,7 +5257,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4138,7 +5265,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4146,7 +5273,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4154,7 +5281,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4174,7 +5301,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4185,7 +5312,7 @@ row:
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ee0e489 // fcmgt v9.2d, v4.2d, v0.2d
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ee1e48b // fcmgt v11.2d, v4.2d, v1.2d
@@ -4194,7 +5321,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ee3e48d // fcmgt v13.2d, v4.2d, v3.2d
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e64d54a // fadd v10.2d, v10.2d, v4.2d
 	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
 	WORD $0x4e64d4c6 // fadd v6.2d, v6.2d, v4.2d
@@ -4250,13 +5377,13 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -4269,18 +5396,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 64(R20), F20 // 0.693147181
+	FMOVQ 80(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 80(R20), F20 // 2.31904681e-17
+	FMOVQ 96(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4288,7 +5415,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4296,7 +5423,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4304,7 +5431,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4312,7 +5439,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4320,7 +5447,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4328,7 +5455,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4336,7 +5463,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4344,7 +5471,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4352,7 +5479,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4372,7 +5499,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 16(R20), F8 // -346
+	FMOVQ 32(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4383,7 +5510,7 @@ row:
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x6ee0e489 // fcmgt v9.2d, v4.2d, v0.2d
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ee1e48b // fcmgt v11.2d, v4.2d, v1.2d
@@ -4392,7 +5519,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ee3e48d // fcmgt v13.2d, v4.2d, v3.2d
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e64d54a // fadd v10.2d, v10.2d, v4.2d
 	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
 	WORD $0x4e64d4c6 // fadd v6.2d, v6.2d, v4.2d
@@ -4401,7 +5528,7 @@ row:
 	WORD $0x6e65fd6b // fdiv v11.2d, v11.2d, v5.2d
 	WORD $0x6e66fd8c // fdiv v12.2d, v12.2d, v6.2d
 	WORD $0x6e67fdad // fdiv v13.2d, v13.2d, v7.2d
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ee9d485 // fsub v5.2d, v4.2d, v9.2d
 	WORD $0x4eebd486 // fsub v6.2d, v4.2d, v11.2d
 	WORD $0x4eecd487 // fsub v7.2d, v4.2d, v12.2d
@@ -4418,7 +5545,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 272(R20), F4 // 3.52210183e-133
+	FMOVQ 832(R20), F4 // 3.52210183e-133
 	VMOV V4.B16, V5.B16
 	VFMLA V0.D2, V9.D2, V5.D2
 	VMOV V4.B16, V0.B16
@@ -4501,13 +5628,13 @@ row:
 	VORR V8.B16, V6.B16, V10.B16
 	VORR V8.B16, V7.B16, V11.B16
 	VORR V8.B16, V4.B16, V8.B16
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	WORD $0x4e6cf52d // fmax v13.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54e // fmax v14.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf50c // fmax v12.2d, v8.2d, v12.2d
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 6.75539944e+15
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -4520,18 +5647,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 80(R20), F24 // 2.31904681e-17
+	FMOVQ 96(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F16 // 2.51100471e-08
-	FMOVQ 112(R20), F17 // 2.76263688e-07
+	FMOVQ 112(R20), F16 // 2.51100471e-08
+	FMOVQ 128(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4539,7 +5666,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 128(R20), F16 // 2.75572409e-06
+	FMOVQ 144(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4547,7 +5674,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 144(R20), F17 // 2.48015043e-05
+	FMOVQ 160(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -4555,7 +5682,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 160(R20), F16 // 0.000198412699
+	FMOVQ 176(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -4563,7 +5690,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 176(R20), F17 // 0.00138888889
+	FMOVQ 192(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4571,7 +5698,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 192(R20), F16 // 0.00833333333
+	FMOVQ 208(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4579,7 +5706,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 208(R20), F17 // 0.0416666667
+	FMOVQ 224(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -4587,7 +5714,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 224(R20), F16 // 0.166666667
+	FMOVQ 240(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -4595,7 +5722,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 240(R20), F17 // 0.5
+	FMOVQ 256(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4603,7 +5730,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 256(R20), F16 // 1
+	FMOVQ (R20), F16 // 1
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4623,7 +5750,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee9e58e // fcmgt v14.2d, v12.2d, v9.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -4634,7 +5761,7 @@ row:
 	WORD $0x6ee8e58b // fcmgt v11.2d, v12.2d, v8.2d
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6ee5e50d // fcmgt v13.2d, v8.2d, v5.2d
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ee6e505 // fcmgt v5.2d, v8.2d, v6.2d
@@ -4643,7 +5770,7 @@ row:
 	VBSL V12.B16, V10.B16, V6.B16
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V12.B16, V11.B16, V7.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4e64d5ce // fadd v14.2d, v14.2d, v4.2d
 	WORD $0x4e64d529 // fadd v9.2d, v9.2d, v4.2d
 	WORD $0x4e64d54a // fadd v10.2d, v10.2d, v4.2d
@@ -4726,13 +5853,13 @@ row:
 	VORR V6.B16, V4.B16, V8.B16
 	VORR V6.B16, V5.B16, V11.B16
 	VORR V6.B16, V9.B16, V6.B16
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	WORD $0x4e6cf4ed // fmax v13.2d, v7.2d, v12.2d
 	WORD $0x4e6cf50e // fmax v14.2d, v8.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf4cc // fmax v12.2d, v6.2d, v12.2d
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 6.75539944e+15
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -4745,18 +5872,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 80(R20), F24 // 2.31904681e-17
+	FMOVQ 96(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F16 // 2.51100471e-08
-	FMOVQ 112(R20), F17 // 2.76263688e-07
+	FMOVQ 112(R20), F16 // 2.51100471e-08
+	FMOVQ 128(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4764,7 +5891,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 128(R20), F16 // 2.75572409e-06
+	FMOVQ 144(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4772,7 +5899,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 144(R20), F17 // 2.48015043e-05
+	FMOVQ 160(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -4780,7 +5907,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 160(R20), F16 // 0.000198412699
+	FMOVQ 176(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -4788,7 +5915,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 176(R20), F17 // 0.00138888889
+	FMOVQ 192(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4796,7 +5923,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 192(R20), F16 // 0.00833333333
+	FMOVQ 208(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4804,7 +5931,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 208(R20), F17 // 0.0416666667
+	FMOVQ 224(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -4812,7 +5939,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 224(R20), F16 // 0.166666667
+	FMOVQ 240(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -4820,7 +5947,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 240(R20), F17 // 0.5
+	FMOVQ 256(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -4828,7 +5955,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 256(R20), F16 // 1
+	FMOVQ (R20), F16 // 1
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -4848,7 +5975,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee7e58e // fcmgt v14.2d, v12.2d, v7.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -4859,7 +5986,7 @@ row:
 	WORD $0x6ee6e58b // fcmgt v11.2d, v12.2d, v6.2d
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V6.B16
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6eeae4cd // fcmgt v13.2d, v6.2d, v10.2d
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ee4e4ca // fcmgt v10.2d, v6.2d, v4.2d
@@ -4868,7 +5995,7 @@ row:
 	VBSL V12.B16, V8.B16, V4.B16
 	WORD $0x6ee9e4c5 // fcmgt v5.2d, v6.2d, v9.2d
 	VBSL V12.B16, V11.B16, V5.B16
-	FMOVQ 256(R20), F6 // 1
+	FMOVQ (R20), F6 // 1
 	WORD $0x4e66d5ce // fadd v14.2d, v14.2d, v6.2d
 	WORD $0x4e66d4e7 // fadd v7.2d, v7.2d, v6.2d
 	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
@@ -4881,7 +6008,7 @@ row:
 	WORD $0x6e61dc27 // fmul v7.2d, v1.2d, v1.2d
 	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
-	FMOVQ 832(R20), F11 // 0.214064449
+	FMOVQ 848(R20), F11 // 0.214064449
 	FMOVQ 816(R20), F12 // 1.59576912
 	VMOV V12.B16, V14.B16
 	VFMLA V6.D2, V11.D2, V14.D2
@@ -4894,7 +6021,7 @@ row:
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
 	WORD $0x6e67dc42 // fmul v2.2d, v2.2d, v7.2d
 	WORD $0x6e6cdc63 // fmul v3.2d, v3.2d, v12.2d
-	FMOVQ 256(R20), F6 // 1
+	FMOVQ (R20), F6 // 1
 	WORD $0x4eedd4c7 // fsub v7.2d, v6.2d, v13.2d
 	WORD $0x4eead4c8 // fsub v8.2d, v6.2d, v10.2d
 	WORD $0x4ee4d4c9 // fsub v9.2d, v6.2d, v4.2d
@@ -4911,7 +6038,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 272(R20), F6 // 3.52210183e-133
+	FMOVQ 832(R20), F6 // 3.52210183e-133
 	VMOV V6.B16, V7.B16
 	VFMLA V0.D2, V13.D2, V7.D2
 	VMOV V6.B16, V0.B16
@@ -4979,12 +6106,12 @@ row:
 	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
 	WORD $0x4eead4c6 // fsub v6.2d, v6.2d, v10.2d
 	WORD $0x4eebd4e7 // fsub v7.2d, v7.2d, v11.2d
-	FMOVQ 848(R20), F8 // 1.79769313e+308
+	FMOVQ 864(R20), F8 // 1.79769313e+308
 	WORD $0x4ee8f484 // fmin v4.2d, v4.2d, v8.2d
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
 	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
-	FMOVQ (R20), F8 // -1.79769313e+308
+	FMOVQ 16(R20), F8 // -1.79769313e+308
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
@@ -5008,7 +6135,7 @@ row:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	FMOVQ 272(R20), F16 // 3.52210183e-133
+	FMOVQ 832(R20), F16 // 3.52210183e-133
 	VMOV V16.B16, V17.B16
 	VFMLA V8.D2, V9.D2, V17.D2
 	VMOV V16.B16, V8.B16
@@ -5025,7 +6152,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F13, 32(R6)
 	FMOVQ F14, 48(R6)
-	FMOVQ 864(R20), F15 // 0.5
+	FMOVQ 880(R20), F15 // 0.5
 	VFMLS V15.D2, V9.D2, V4.D2
 	VFMLS V15.D2, V10.D2, V5.D2
 	VFMLS V15.D2, V11.D2, V6.D2
@@ -5055,7 +6182,7 @@ row:
 	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
 	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
-	FMOVQ 848(R20), F8 // 1.79769313e+308
+	FMOVQ 864(R20), F8 // 1.79769313e+308
 	WORD $0x4ee8f484 // fmin v4.2d, v4.2d, v8.2d
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
@@ -5111,13 +6238,13 @@ row:
 	VORR V8.B16, V5.B16, V10.B16
 	VORR V8.B16, V6.B16, V11.B16
 	VORR V8.B16, V7.B16, V8.B16
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	WORD $0x4e6cf52d // fmax v13.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54e // fmax v14.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf50c // fmax v12.2d, v8.2d, v12.2d
-	FMOVQ 32(R20), F16 // 1.44269504
-	FMOVQ 48(R20), F17 // 6.75539944e+15
+	FMOVQ 48(R20), F16 // 1.44269504
+	FMOVQ 64(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -5130,18 +6257,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 64(R20), F24 // 0.693147181
+	FMOVQ 80(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 80(R20), F24 // 2.31904681e-17
+	FMOVQ 96(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F16 // 2.51100471e-08
-	FMOVQ 112(R20), F17 // 2.76263688e-07
+	FMOVQ 112(R20), F16 // 2.51100471e-08
+	FMOVQ 128(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5149,7 +6276,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 128(R20), F16 // 2.75572409e-06
+	FMOVQ 144(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5157,7 +6284,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 144(R20), F17 // 2.48015043e-05
+	FMOVQ 160(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5165,7 +6292,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 160(R20), F16 // 0.000198412699
+	FMOVQ 176(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5173,7 +6300,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 176(R20), F17 // 0.00138888889
+	FMOVQ 192(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5181,7 +6308,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 192(R20), F16 // 0.00833333333
+	FMOVQ 208(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5189,7 +6316,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 208(R20), F17 // 0.0416666667
+	FMOVQ 224(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5197,7 +6324,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 224(R20), F16 // 0.166666667
+	FMOVQ 240(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5205,7 +6332,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 240(R20), F17 // 0.5
+	FMOVQ 256(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5213,7 +6340,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 256(R20), F16 // 1
+	FMOVQ (R20), F16 // 1
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5233,7 +6360,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 16(R20), F12 // -346
+	FMOVQ 32(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee9e58e // fcmgt v14.2d, v12.2d, v9.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -5244,7 +6371,7 @@ row:
 	WORD $0x6ee8e58b // fcmgt v11.2d, v12.2d, v8.2d
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	WORD $0x6ee4e50d // fcmgt v13.2d, v8.2d, v4.2d
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ee5e50f // fcmgt v15.2d, v8.2d, v5.2d
@@ -5253,7 +6380,7 @@ row:
 	VBSL V12.B16, V10.B16, V16.B16
 	WORD $0x6ee7e511 // fcmgt v17.2d, v8.2d, v7.2d
 	VBSL V12.B16, V11.B16, V17.B16
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4e68d5cc // fadd v12.2d, v14.2d, v8.2d
 	WORD $0x4e68d532 // fadd v18.2d, v9.2d, v8.2d
 	WORD $0x4e68d553 // fadd v19.2d, v10.2d, v8.2d
@@ -5274,7 +6401,7 @@ row:
 	FMOVQ 16(R3), F12
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	FMOVQ 272(R20), F20 // 3.52210183e-133
+	FMOVQ 832(R20), F20 // 3.52210183e-133
 	VMOV V20.B16, V21.B16
 	VFMLA V8.D2, V13.D2, V21.D2
 	VMOV V20.B16, V8.B16
@@ -5322,7 +6449,7 @@ row:
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
 	VAND V4.B16, V5.B16, V5.B16
-	FMOVQ 256(R20), F4 // 1
+	FMOVQ (R20), F4 // 1
 	WORD $0x4ee6d491 // fsub v17.2d, v4.2d, v6.2d
 	WORD $0x4ee7d492 // fsub v18.2d, v4.2d, v7.2d
 	WORD $0x4ee8d493 // fsub v19.2d, v4.2d, v8.2d
@@ -5422,7 +6549,7 @@ row:
 	WORD $0x6e64de52 // fmul v18.2d, v18.2d, v4.2d
 	WORD $0x6e69de73 // fmul v19.2d, v19.2d, v9.2d
 	WORD $0x6e75de94 // fmul v20.2d, v20.2d, v21.2d
-	FMOVQ 64(R20), F4 // 0.693147181
+	FMOVQ 80(R20), F4 // 0.693147181
 	VFMLA V4.D2, V6.D2, V17.D2
 	VFMLA V4.D2, V7.D2, V18.D2
 	VFMLA V4.D2, V8.D2, V19.D2
@@ -5460,7 +6587,7 @@ row:
 	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
 	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
-	FMOVQ 848(R20), F8 // 1.79769313e+308
+	FMOVQ 864(R20), F8 // 1.79769313e+308
 	WORD $0x4ee8f484 // fmin v4.2d, v4.2d, v8.2d
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
@@ -5499,7 +6626,7 @@ group:
 	VMOVI $0, V2.B16
 	VMOV V2.B16, V0.B16
 	VMOV V2.B16, V1.B16
-	FMOVQ (R20), F4 // -1.79769313e+308
+	FMOVQ 16(R20), F4 // -1.79769313e+308
 	VMOV V4.B16, V2.B16
 	VMOV V4.B16, V3.B16
 	MOVD R1, R6
@@ -5531,7 +6658,7 @@ row_2:
 	FMOVQ 16(R7), F9
 	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
 	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
-	FMOVQ (R20), F10 // -1.79769313e+308
+	FMOVQ 16(R20), F10 // -1.79769313e+308
 	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
 	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
 	FMOVQ (R8), F10
@@ -5546,61 +6673,61 @@ row_2:
 	VFMLS V9.D2, V11.D2, V10.D2
 	VMOV V12.B16, V0.B16
 	VMOV V10.B16, V1.B16
-	FMOVQ 16(R20), F10 // -346
+	FMOVQ 32(R20), F10 // -346
 	WORD $0x4e6af50b // fmax v11.2d, v8.2d, v10.2d
 	WORD $0x4e6af52a // fmax v10.2d, v9.2d, v10.2d
-	FMOVQ 32(R20), F12 // 1.44269504
-	FMOVQ 48(R20), F13 // 6.75539944e+15
+	FMOVQ 48(R20), F12 // 1.44269504
+	FMOVQ 64(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V11.D2, V14.D2
 	VMOV V13.B16, V15.B16
 	VFMLA V12.D2, V10.D2, V15.D2
 	WORD $0x4eedd5cc // fsub v12.2d, v14.2d, v13.2d
 	WORD $0x4eedd5ed // fsub v13.2d, v15.2d, v13.2d
-	FMOVQ 64(R20), F16 // 0.693147181
+	FMOVQ 80(R20), F16 // 0.693147181
 	VFMLS V16.D2, V12.D2, V11.D2
 	VFMLS V16.D2, V13.D2, V10.D2
-	FMOVQ 80(R20), F16 // 2.31904681e-17
+	FMOVQ 96(R20), F16 // 2.31904681e-17
 	VFMLS V16.D2, V12.D2, V11.D2
 	VFMLS V16.D2, V13.D2, V10.D2
-	FMOVQ 96(R20), F12 // 2.51100471e-08
-	FMOVQ 112(R20), F13 // 2.76263688e-07
+	FMOVQ 112(R20), F12 // 2.51100471e-08
+	FMOVQ 128(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V12.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 128(R20), F12 // 2.75572409e-06
+	FMOVQ 144(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 144(R20), F13 // 2.48015043e-05
+	FMOVQ 160(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 160(R20), F12 // 0.000198412699
+	FMOVQ 176(R20), F12 // 0.000198412699
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 176(R20), F13 // 0.00138888889
+	FMOVQ 192(R20), F13 // 0.00138888889
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 192(R20), F12 // 0.00833333333
+	FMOVQ 208(R20), F12 // 0.00833333333
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 208(R20), F13 // 0.0416666667
+	FMOVQ 224(R20), F13 // 0.0416666667
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 224(R20), F12 // 0.166666667
+	FMOVQ 240(R20), F12 // 0.166666667
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 240(R20), F13 // 0.5
+	FMOVQ 256(R20), F13 // 0.5
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 256(R20), F12 // 1
+	FMOVQ (R20), F12 // 1
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
@@ -5610,7 +6737,7 @@ row_2:
 	WORD $0x6e6addea // fmul v10.2d, v15.2d, v10.2d
 	VFMLA V17.D2, V11.D2, V14.D2
 	VFMLA V12.D2, V10.D2, V15.D2
-	FMOVQ 16(R20), F10 // -346
+	FMOVQ 32(R20), F10 // -346
 	VMOVI $0, V11.B16
 	WORD $0x6ee8e54c // fcmgt v12.2d, v10.2d, v8.2d
 	VBSL V14.B16, V11.B16, V12.B16
@@ -5627,7 +6754,7 @@ row_2:
 	ADD $256, R8
 	SUB $1, R9
 	CBNZ R9, row_2
-	FMOVQ 256(R20), F8 // 1
+	FMOVQ (R20), F8 // 1
 	WORD $0x4ee8d489 // fsub v9.2d, v4.2d, v8.2d
 	WORD $0x4ee8d4a8 // fsub v8.2d, v5.2d, v8.2d
 	FMOVQ 592(R20), F10 // 1.41421356
@@ -5638,7 +6765,7 @@ row_2:
 	FMOVQ 608(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
-	FMOVQ 256(R20), F10 // 1
+	FMOVQ (R20), F10 // 1
 	WORD $0x4eecd54d // fsub v13.2d, v10.2d, v12.2d
 	WORD $0x4eebd54e // fsub v14.2d, v10.2d, v11.2d
 	WORD $0x4e6dd52d // fadd v13.2d, v9.2d, v13.2d
@@ -5690,14 +6817,14 @@ row_2:
 	VFMLA V9.D2, V10.D2, V15.D2
 	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
 	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	FMOVQ 64(R20), F8 // 0.693147181
+	FMOVQ 80(R20), F8 // 0.693147181
 	VFMLA V8.D2, V12.D2, V13.D2
 	VFMLA V8.D2, V11.D2, V14.D2
 	VMOV V0.B16, V8.B16
 	VFMLA V13.D2, V6.D2, V8.D2
 	VMOV V1.B16, V9.B16
 	VFMLA V14.D2, V7.D2, V9.D2
-	FMOVQ 848(R20), F10 // 1.79769313e+308
+	FMOVQ 864(R20), F10 // 1.79769313e+308
 	WORD $0x4eeaf508 // fmin v8.2d, v8.2d, v10.2d
 	WORD $0x4eeaf529 // fmin v9.2d, v9.2d, v10.2d
 	FMOVQ (R3), F10
@@ -5725,7 +6852,7 @@ row_3:
 	WORD $0x4eebd529 // fsub v9.2d, v9.2d, v11.2d
 	FMOVQ (R3), F10
 	FMOVQ 16(R3), F11
-	FMOVQ 272(R20), F12 // 3.52210183e-133
+	FMOVQ 832(R20), F12 // 3.52210183e-133
 	VMOV V12.B16, V13.B16
 	VFMLA V10.D2, V8.D2, V13.D2
 	VMOV V12.B16, V8.B16
@@ -5742,7 +6869,7 @@ row_3:
 	FMOVQ 16(R4), F9
 	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
 	WORD $0x4e61d529 // fadd v9.2d, v9.2d, v1.2d
-	FMOVQ 848(R20), F10 // 1.79769313e+308
+	FMOVQ 864(R20), F10 // 1.79769313e+308
 	WORD $0x4eeaf508 // fmin v8.2d, v8.2d, v10.2d
 	WORD $0x4eeaf529 // fmin v9.2d, v9.2d, v10.2d
 	FMOVQ F8, (R4)
@@ -5759,42 +6886,42 @@ row_3:
 groupDone:
 	RET
 
-DATA constants<>+0(SB)/8, $0xffefffffffffffff
-DATA constants<>+8(SB)/8, $0xffefffffffffffff
-DATA constants<>+16(SB)/8, $0xc075a00000000000
-DATA constants<>+24(SB)/8, $0xc075a00000000000
-DATA constants<>+32(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+40(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+48(SB)/8, $0x43380000000003ff
-DATA constants<>+56(SB)/8, $0x43380000000003ff
-DATA constants<>+64(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+72(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+80(SB)/8, $0x3c7abc9e3b39803f
-DATA constants<>+88(SB)/8, $0x3c7abc9e3b39803f
-DATA constants<>+96(SB)/8, $0x3e5af6327bb085eb
-DATA constants<>+104(SB)/8, $0x3e5af6327bb085eb
-DATA constants<>+112(SB)/8, $0x3e928a2c8cb8bfa1
-DATA constants<>+120(SB)/8, $0x3e928a2c8cb8bfa1
-DATA constants<>+128(SB)/8, $0x3ec71ddf56ec4672
-DATA constants<>+136(SB)/8, $0x3ec71ddf56ec4672
-DATA constants<>+144(SB)/8, $0x3efa019a6628c5ff
-DATA constants<>+152(SB)/8, $0x3efa019a6628c5ff
-DATA constants<>+160(SB)/8, $0x3f2a01a01b145ade
-DATA constants<>+168(SB)/8, $0x3f2a01a01b145ade
-DATA constants<>+176(SB)/8, $0x3f56c16c17f462d4
-DATA constants<>+184(SB)/8, $0x3f56c16c17f462d4
-DATA constants<>+192(SB)/8, $0x3f8111111110f21f
-DATA constants<>+200(SB)/8, $0x3f8111111110f21f
-DATA constants<>+208(SB)/8, $0x3fa55555555520a6
-DATA constants<>+216(SB)/8, $0x3fa55555555520a6
-DATA constants<>+224(SB)/8, $0x3fc555555555555a
-DATA constants<>+232(SB)/8, $0x3fc555555555555a
-DATA constants<>+240(SB)/8, $0x3fe0000000000005
-DATA constants<>+248(SB)/8, $0x3fe0000000000005
-DATA constants<>+256(SB)/8, $0x3ff0000000000000
-DATA constants<>+264(SB)/8, $0x3ff0000000000000
-DATA constants<>+272(SB)/8, $0x2470000000000000
-DATA constants<>+280(SB)/8, $0x2470000000000000
+DATA constants<>+0(SB)/8, $0x3ff0000000000000
+DATA constants<>+8(SB)/8, $0x3ff0000000000000
+DATA constants<>+16(SB)/8, $0xffefffffffffffff
+DATA constants<>+24(SB)/8, $0xffefffffffffffff
+DATA constants<>+32(SB)/8, $0xc075a00000000000
+DATA constants<>+40(SB)/8, $0xc075a00000000000
+DATA constants<>+48(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+56(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+64(SB)/8, $0x43380000000003ff
+DATA constants<>+72(SB)/8, $0x43380000000003ff
+DATA constants<>+80(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+88(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+96(SB)/8, $0x3c7abc9e3b39803f
+DATA constants<>+104(SB)/8, $0x3c7abc9e3b39803f
+DATA constants<>+112(SB)/8, $0x3e5af6327bb085eb
+DATA constants<>+120(SB)/8, $0x3e5af6327bb085eb
+DATA constants<>+128(SB)/8, $0x3e928a2c8cb8bfa1
+DATA constants<>+136(SB)/8, $0x3e928a2c8cb8bfa1
+DATA constants<>+144(SB)/8, $0x3ec71ddf56ec4672
+DATA constants<>+152(SB)/8, $0x3ec71ddf56ec4672
+DATA constants<>+160(SB)/8, $0x3efa019a6628c5ff
+DATA constants<>+168(SB)/8, $0x3efa019a6628c5ff
+DATA constants<>+176(SB)/8, $0x3f2a01a01b145ade
+DATA constants<>+184(SB)/8, $0x3f2a01a01b145ade
+DATA constants<>+192(SB)/8, $0x3f56c16c17f462d4
+DATA constants<>+200(SB)/8, $0x3f56c16c17f462d4
+DATA constants<>+208(SB)/8, $0x3f8111111110f21f
+DATA constants<>+216(SB)/8, $0x3f8111111110f21f
+DATA constants<>+224(SB)/8, $0x3fa55555555520a6
+DATA constants<>+232(SB)/8, $0x3fa55555555520a6
+DATA constants<>+240(SB)/8, $0x3fc555555555555a
+DATA constants<>+248(SB)/8, $0x3fc555555555555a
+DATA constants<>+256(SB)/8, $0x3fe0000000000005
+DATA constants<>+264(SB)/8, $0x3fe0000000000005
+DATA constants<>+272(SB)/8, $0x0000000000000000
+DATA constants<>+280(SB)/8, $0x0000000000000000
 DATA constants<>+288(SB)/8, $0x8000000000000000
 DATA constants<>+296(SB)/8, $0x8000000000000000
 DATA constants<>+304(SB)/8, $0x4034000000000000
@@ -5863,10 +6990,12 @@ DATA constants<>+800(SB)/8, $0x3fb2444f2a4d8b4b
 DATA constants<>+808(SB)/8, $0x3fb2444f2a4d8b4b
 DATA constants<>+816(SB)/8, $0x3ff9884533d43651
 DATA constants<>+824(SB)/8, $0x3ff9884533d43651
-DATA constants<>+832(SB)/8, $0x3fcb6676bf7450f0
-DATA constants<>+840(SB)/8, $0x3fcb6676bf7450f0
-DATA constants<>+848(SB)/8, $0x7fefffffffffffff
-DATA constants<>+856(SB)/8, $0x7fefffffffffffff
-DATA constants<>+864(SB)/8, $0x3fe0000000000000
-DATA constants<>+872(SB)/8, $0x3fe0000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $880
+DATA constants<>+832(SB)/8, $0x2470000000000000
+DATA constants<>+840(SB)/8, $0x2470000000000000
+DATA constants<>+848(SB)/8, $0x3fcb6676bf7450f0
+DATA constants<>+856(SB)/8, $0x3fcb6676bf7450f0
+DATA constants<>+864(SB)/8, $0x7fefffffffffffff
+DATA constants<>+872(SB)/8, $0x7fefffffffffffff
+DATA constants<>+880(SB)/8, $0x3fe0000000000000
+DATA constants<>+888(SB)/8, $0x3fe0000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $896

@@ -4,12 +4,16 @@
 
 package kernel
 
+import "unsafe"
+
 func avx512F32() *routines[float32] {
 	r := new(routines[float32])
 	r.product = productAVX512F32
 	r.dots = dotsAVX512F32
 	r.transpose = transposeAVX512F32
 	r.standardise = standardiseAVX512F32
+	r.forwardRow = forwardRowAVX512F32
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX512F32
 	r.backpropagate[Softmax] = softmaxSlopeAVX512F32
 	r.activate[Sigmoid] = sigmoidAVX512F32
@@ -33,6 +37,7 @@ func avx512F32() *routines[float32] {
 	r.loss[Huber] = huberAVX512F32
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX512F32
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX512F32
+	r.narrow = narrowAVX512F32
 	r.pairedProduct = pairedProductAVX512F32
 	r.pair = pairAVX512F32
 	return r
@@ -48,7 +53,10 @@ func dotsAVX512F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX512F32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX512F32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
+func standardiseAVX512F32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowAVX512F32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxAVX512F32(dst, src *float32, rows, width int)
@@ -120,6 +128,9 @@ func sigmoidEntropyAVX512F32(delta, out, target, weight, sums *float32, rows, wi
 func softmaxEntropyAVX512F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
+func narrowAVX512F32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
+
+//go:noescape
 func pairedProductAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
@@ -131,6 +142,8 @@ func avx512F64() *routines[float64] {
 	r.dots = dotsAVX512F64
 	r.transpose = transposeAVX512F64
 	r.standardise = standardiseAVX512F64
+	r.forwardRow = forwardRowAVX512F64
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX512F64
 	r.backpropagate[Softmax] = softmaxSlopeAVX512F64
 	r.activate[Sigmoid] = sigmoidAVX512F64
@@ -167,7 +180,10 @@ func dotsAVX512F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX512F64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX512F64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
+func standardiseAVX512F64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowAVX512F64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxAVX512F64(dst, src *float64, rows, width int)
@@ -244,6 +260,8 @@ func avx2F32() *routines[float32] {
 	r.dots = dotsAVX2F32
 	r.transpose = transposeAVX2F32
 	r.standardise = standardiseAVX2F32
+	r.forwardRow = forwardRowAVX2F32
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX2F32
 	r.backpropagate[Softmax] = softmaxSlopeAVX2F32
 	r.activate[Sigmoid] = sigmoidAVX2F32
@@ -267,6 +285,7 @@ func avx2F32() *routines[float32] {
 	r.loss[Huber] = huberAVX2F32
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX2F32
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX2F32
+	r.narrow = narrowAVX2F32
 	return r
 }
 
@@ -280,7 +299,10 @@ func dotsAVX2F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX2F32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX2F32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
+func standardiseAVX2F32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowAVX2F32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxAVX2F32(dst, src *float32, rows, width int)
@@ -351,12 +373,17 @@ func sigmoidEntropyAVX2F32(delta, out, target, weight, sums *float32, rows, widt
 //go:noescape
 func softmaxEntropyAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
+//go:noescape
+func narrowAVX2F32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
+
 func avx2F64() *routines[float64] {
 	r := new(routines[float64])
 	r.product = productAVX2F64
 	r.dots = dotsAVX2F64
 	r.transpose = transposeAVX2F64
 	r.standardise = standardiseAVX2F64
+	r.forwardRow = forwardRowAVX2F64
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX2F64
 	r.backpropagate[Softmax] = softmaxSlopeAVX2F64
 	r.activate[Sigmoid] = sigmoidAVX2F64
@@ -393,7 +420,10 @@ func dotsAVX2F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeAVX2F64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseAVX2F64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
+func standardiseAVX2F64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowAVX2F64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxAVX2F64(dst, src *float64, rows, width int)

@@ -4,12 +4,16 @@
 
 package kernel
 
+import "unsafe"
+
 func neonF32() *routines[float32] {
 	r := new(routines[float32])
 	r.product = productNEONF32
 	r.dots = dotsNEONF32
 	r.transpose = transposeNEONF32
 	r.standardise = standardiseNEONF32
+	r.forwardRow = forwardRowNEONF32
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxNEONF32
 	r.backpropagate[Softmax] = softmaxSlopeNEONF32
 	r.activate[Sigmoid] = sigmoidNEONF32
@@ -33,6 +37,7 @@ func neonF32() *routines[float32] {
 	r.loss[Huber] = huberNEONF32
 	r.loss[SigmoidEntropy] = sigmoidEntropyNEONF32
 	r.loss[SoftmaxEntropy] = softmaxEntropyNEONF32
+	r.narrow = narrowNEONF32
 	return r
 }
 
@@ -46,7 +51,10 @@ func dotsNEONF32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
 func transposeNEONF32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseNEONF32(dst, x, offset, factor, shift, faults *float32, rows, width, stride int)
+func standardiseNEONF32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowNEONF32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxNEONF32(dst, src *float32, rows, width int)
@@ -117,12 +125,17 @@ func sigmoidEntropyNEONF32(delta, out, target, weight, sums *float32, rows, widt
 //go:noescape
 func softmaxEntropyNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
+//go:noescape
+func narrowNEONF32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
+
 func neonF64() *routines[float64] {
 	r := new(routines[float64])
 	r.product = productNEONF64
 	r.dots = dotsNEONF64
 	r.transpose = transposeNEONF64
 	r.standardise = standardiseNEONF64
+	r.forwardRow = forwardRowNEONF64
+	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxNEONF64
 	r.backpropagate[Softmax] = softmaxSlopeNEONF64
 	r.activate[Sigmoid] = sigmoidNEONF64
@@ -159,7 +172,10 @@ func dotsNEONF64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
 func transposeNEONF64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
-func standardiseNEONF64(dst, x, offset, factor, shift, faults *float64, rows, width, stride int)
+func standardiseNEONF64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func forwardRowNEONF64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 
 //go:noescape
 func softmaxNEONF64(dst, src *float64, rows, width int)

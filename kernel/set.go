@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // routines are one path's assembly functions. They take widths and strides in
 // bytes, and trust their arguments.
@@ -8,7 +11,10 @@ type routines[T Float] struct {
 	product, pairedProduct  func(c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 	dots                    func(grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
-	standardise             func(dst, x, offset, factor, shift, faults *T, rows, width, stride int)
+	standardise             func(dst, x, offset, factor, shift *T, rows, width, stride int) (faults int)
+	forwardRow              func(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
+	forwardRowRoom          int // the bytes of scratch memory that it has in its own frame
+	narrow                  func(dst *T, x, offset, factor, shift *float64, width int) (faults int)
 	pair                    func(dst, low, high *T, rows, width, dstStride, srcStride int)
 	activate, backpropagate [activationCount]func(dst, src *T, rows, width int)
 	loss                    [lossCount]func(delta, out, target, weight, sums *T, rows, width int, limit T)

@@ -92,13 +92,14 @@ func TestARowAloneEqualsItInABatch(t *testing.T) {
 	for _, path := range kernel.Paths() {
 		testRowEqualsBatch[float32, float32](t, path)
 		testRowEqualsBatch[float32, float64](t, path)
+		testRowEqualsBatch[float64, float32](t, path)
 		testRowEqualsBatch[float64, float64](t, path)
 	}
 }
 
 func testRowEqualsBatch[T, S Float](t *testing.T, path kernel.Path) {
 	for a := Linear; a <= GELU; a++ {
-		inputs := 1 + 5*int(a)
+		inputs := 3 + 5*int(a)
 		nets := []*Network[T]{
 			mustNew[T](t, inputs, Layer{Units: 70, Activation: a}, Layer{Units: 16, Activation: a, NoBias: true}, Layer{Units: 3, Activation: a}),
 			mustNew[T](t, inputs, Layer{Units: 5, Activation: a}, Layer{Units: 5, Activation: a}, Layer{Units: 5}, Layer{Units: 3}),
@@ -109,7 +110,7 @@ func testRowEqualsBatch[T, S Float](t *testing.T, path kernel.Path) {
 			}
 		}
 		scaling := Scaling{Offset: slices.Repeat([]float64{0.1}, inputs), Scale: slices.Repeat([]float64{3}, inputs)}
-		p, err := NewPredictor[T, S](nets, PredictorOptions{Input: scaling, Path: path})
+		p, err := NewPredictor[T, S](nets, PredictorOptions{Input: scaling, Output: Scaling{scaling.Offset[:3], scaling.Scale[:3]}, Path: path})
 		require.NoError(t, err)
 		rows := randomRows[S](83, inputs)
 		batch, err := p.Predict(rows)
@@ -122,6 +123,19 @@ func testRowEqualsBatch[T, S Float](t *testing.T, path kernel.Path) {
 			require.NoError(t, p.PredictRow(alone, row))
 			require.Equal(t, batch[r], alone, "%v on %v", a, path)
 		}
+	}
+}
+
+func TestARowOfALargeNetworkEqualsItInABatch(t *testing.T) {
+	net := mustNew[float32](t, 700, Layer{Units: 900, Activation: Softmax}, Layer{Units: 1300, Activation: Tanh})
+	for _, path := range kernel.Paths() {
+		p, err := NewPredictor[float32, float64]([]*Network[float32]{net}, PredictorOptions{Path: path})
+		require.NoError(t, err)
+		rows, alone := randomRows[float64](4, 700), make([]float64, 1300)
+		batch, err := p.Predict(rows)
+		require.NoError(t, err)
+		require.NoError(t, p.PredictRow(alone, rows[3]))
+		require.Equal(t, batch[3], alone, "on %v", path)
 	}
 }
 

@@ -51,7 +51,7 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 	defer pool.Close()
 	p := &packer[T, S]{
 		data: d, x: x, y: y, weights: opts.Weights, order: order, set: set, stop: opts.Stop,
-		scaler: newScaler[T, S](d.features(), d.inputs, opts.Input), stagers: make([]*stager[T], pool.Workers()),
+		scaler: newScaler[T, S](set, d.features(), d.inputs, opts.Input), stagers: make([]*stager[T], pool.Workers()),
 		taskRows: roundUp(1+packTaskValues/d.features(), kernel.PanelRows[T]()),
 	}
 	p.scaler.scale(d.inputs+1, d.outputs, opts.Output)

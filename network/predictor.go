@@ -19,13 +19,15 @@ type Predictor[T, S Float] struct {
 	inputs, outputs int
 	set             *kernel.Set[T]
 	scaler          *scaler[T, S]
-	// The result is the sum of the networks' outputs, times factor, plus offset.
-	offset, factor []S
-	rowCost        int64 // in products
-	taskRows       int
-	panelSpaces    sync.Pool
-	spare          parallel.Spare
-	rowSpaces      sync.Pool
+	output          kernel.Affine[S] // turns the sum of the networks' outputs into the result
+	rowCost         int64            // in products
+	taskRows        int
+	panelSpaces     sync.Pool
+	spare           parallel.Spare
+	// A single row takes the direct pass if there is one, and else is staged first.
+	direct     *kernel.RowPass[T, S]
+	staged     *kernel.RowPass[T, T]
+	stagedRows sync.Pool
 }
 
 // PredictorOptions are the optional parts of [NewPredictor].
@@ -54,14 +56,15 @@ func NewPredictor[T, S Float](nets []*Network[T], opts PredictorOptions) (*Predi
 	if err = cmp.Or(err, opts.Input.Check("input", p.inputs), opts.Output.Check("output", p.outputs)); err != nil {
 		return nil, err
 	}
-	p.scaler = newScaler[T, S](p.inputs+1, p.inputs, opts.Input)
+	p.scaler = newScaler[T, S](p.set, p.inputs+1, p.inputs, opts.Input)
+	p.output = newAffine[S](p.outputs)
 	for o := range p.outputs {
 		offset, scale := opts.Output.column(o)
-		p.offset, p.factor = append(p.offset, S(offset)), append(p.factor, S(scale/float64(len(nets))))
+		p.output.Shift[o], p.output.Factor[o] = S(offset), S(scale/float64(len(nets)))
 	}
 	p.taskRows = roundUp(1+int(predictTaskProducts/p.rowCost), kernel.PanelRows[T]())
 	p.panelSpaces.New = func() any { return p.newPanelSpace() }
-	p.rowSpaces.New = func() any { return p.newRowSpace() }
+	p.prepareRows()
 	return p, nil
 }
 
@@ -109,8 +112,8 @@ func (p *Predictor[T, S]) PredictInto(dst []S, x Matrix[S]) error {
 		return nil
 	}
 	for r := range x.Len() { // this also finds the first faulty row of a batch
-		if err := p.predictRow(dst[r*p.outputs:], x.Row(r), r); err != nil {
-			return err
+		if p.PredictRow(dst[r*p.outputs:][:p.outputs], x.Row(r)) != nil {
+			return p.rowFault(x.Row(r), r)
 		}
 	}
 	return nil
@@ -158,9 +161,9 @@ func (p *Predictor[T, S]) addOutputs(member int, total, outputs []T) []T {
 
 // unscale turns the totals of some rows, with their outputs a stride apart, into results.
 func (p *Predictor[T, S]) unscale(dst []S, total []T, rows, stride int) (finite bool) {
-	outputs := len(p.factor)
-	for o, factor := range p.factor {
-		offset := p.offset[o]
+	outputs := p.outputs
+	for o, factor := range p.output.Factor {
+		offset := p.output.Shift[o]
 		for r, sum := range total[o*stride:][:rows] {
 			v := S(S(sum)*factor) + offset
 			if dst[r*outputs+o] = v; notFinite(v) {

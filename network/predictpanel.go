@@ -39,8 +39,8 @@ func (p *Predictor[T, S]) compilePanel(net *Network[T], s *panelSpace[T], lines 
 			out = s.hidden[key]
 		}
 		product := weighing(l, net.params, out, in, lines)
-		if i == 0 && net == p.nets[0] && !p.scaler.exact {
-			product.Ahead, product.AheadLines = s.ahead.At(0), p.inputs*kernel.PanelLines
+		if i == 0 && net == p.nets[0] {
+			product.Ahead, product.AheadLines = s.ahead.At(0), p.inputs*kernel.PanelLines*sizeOf[S]()/sizeOf[T]()
 		}
 		ops = append(ops, p.set.Multiply(product))
 		if l.Activation != Linear {
@@ -61,8 +61,8 @@ func (p *Predictor[T, S]) predictRange(dst []S, x *Matrix[S], first, end int) (f
 		if !p.stagePanel(s, x, first, rows) {
 			return false
 		}
-		if next := first + panelRows; next < x.Len() && !p.scaler.exact {
-			s.ahead.MoveTo(p.scaler.same(x.Row(next)))
+		if next := first + panelRows; next < x.Len() {
+			s.ahead.MoveTo(viewAs[T](x.Row(next)))
 		}
 		lines := kernel.Lines[T](rows)
 		var total []T
@@ -86,7 +86,7 @@ func (p *Predictor[T, S]) stagePanel(s *panelSpace[T], x *Matrix[S], first, rows
 		count := min(lanes, rows-line)
 		// Flat rows need no staging, while there is more of them to read as padding.
 		if flat := x.flatFrom(first + line); !p.scaler.exact && len(flat) >= (count-1)*p.inputs+width {
-			finite = s.stager.flushFrom(s.inputs[line:], p.scaler.same(flat), count, p.inputs)
+			finite = s.stager.flushFrom(s.inputs[line:], viewAs[T](flat), count, p.inputs)
 		} else {
 			for i := range count {
 				p.scaler.stage(s.stager.rows[i*width:], 0, x.Row(first+line+i))

@@ -41,65 +41,69 @@ func (s Scaling) column(c int) (offset, scale float64) {
 // scaler turns rows of S into scaled rows of T, in two steps. stage copies part
 // of a row; the kernel's Standardise then finishes many rows, and finds faults.
 type scaler[T, S Float] struct {
+	set    *kernel.Set[T]
 	affine kernel.Affine[T]
 	// If exact is set, stage does the scaling instead, in float64. Rounding to T
 	// first would lose the digits of a value such as 1e9+1, or overflow.
-	exact          bool
-	offset, factor []float64
+	exact bool
+	wide  kernel.Affine[float64]
+}
+
+func newAffine[T Float](width int) kernel.Affine[T] {
+	return kernel.Affine[T]{Offset: kernel.Alloc[T](width), Factor: kernel.Alloc[T](width), Shift: kernel.Alloc[T](width)}
 }
 
 // newScaler returns a scaler for staged rows of the given width, padded to whole
 // lines. It scales the first columns by input. The next becomes the constant one,
 // and the rest zero, whatever finite values are staged there.
-func newScaler[T, S Float](width, inputs int, input Scaling) *scaler[T, S] {
+func newScaler[T, S Float](set *kernel.Set[T], width, inputs int, input Scaling) *scaler[T, S] {
 	width = roundUp(width, kernel.Lanes[T]())
-	s := &scaler[T, S]{
-		affine: kernel.Affine[T]{Offset: kernel.Alloc[T](width), Factor: kernel.Alloc[T](width), Shift: kernel.Alloc[T](width)},
-		exact:  unsafe.Sizeof(T(0)) != unsafe.Sizeof(S(0)),
-		offset: make([]float64, width), factor: make([]float64, width),
-	}
+	s := &scaler[T, S]{set: set, affine: newAffine[T](width), exact: sizeOf[T]() != sizeOf[S](), wide: newAffine[float64](width)}
 	s.affine.Shift[inputs] = 1
 	s.scale(0, inputs, input)
 	return s
 }
 
-func (s *scaler[T, S]) width() int { return len(s.offset) }
+func (s *scaler[T, S]) width() int { return len(s.affine.Offset) }
 
 // scale sets the scaling of some columns, from first on.
 func (s *scaler[T, S]) scale(first, columns int, by Scaling) {
 	for c := range columns {
 		offset, scale := by.column(c)
-		s.offset[first+c], s.factor[first+c] = offset, 1/scale
+		s.wide.Offset[first+c], s.wide.Factor[first+c] = offset, 1/scale
 		const roomy = 1e30 // a difference or a product of such values still fits a float32
 		s.exact = s.exact || math.Abs(offset) > roomy || math.Abs(scale) > roomy || math.Abs(scale) < 1/roomy
 	}
-	for c, offset := range s.offset {
-		switch {
-		case s.factor[c] == 0:
+	for c, offset := range s.wide.Offset {
+		switch factor := s.wide.Factor[c]; {
+		case factor == 0:
 		case s.exact:
 			s.affine.Offset[c], s.affine.Factor[c], s.affine.Shift[c] = 0, 1, 0
 		default:
-			s.affine.Offset[c], s.affine.Factor[c] = T(offset), T(s.factor[c])
-			s.affine.Shift[c] = T((float64(T(offset)) - offset) * s.factor[c])
+			s.affine.Offset[c], s.affine.Factor[c] = T(offset), T(factor)
+			s.affine.Shift[c] = T((float64(T(offset)) - offset) * factor)
 		}
 	}
 }
 
-// same returns values as they are, for a scaler that is not exact: there S is T.
-func (*scaler[T, S]) same(values []S) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
+func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
+
+// viewAs returns the memory of values, which keep their meaning if To is From.
+func viewAs[To, From Float](values []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*sizeOf[From]()/sizeOf[To]())
 }
 
 // stage puts values into a staged row, from column first on.
 func (s *scaler[T, S]) stage(row []T, first int, values []S) {
 	row = row[first:][:len(values)]
 	if !s.exact {
-		copy(row, s.same(values))
+		copy(row, viewAs[T](values))
 		return
 	}
-	offset, factor := s.offset[first:][:len(values)], s.factor[first:][:len(values)]
-	for c, v := range values {
-		row[c] = T((float64(v) - offset[c]) * factor[c])
+	if by := s.wide.Columns(first, first+len(values)); sizeOf[S]() == sizeOf[float64]() {
+		s.set.Narrow(row, viewAs[float64](values), &by)
+	} else {
+		kernel.Apply(row, values, &by)
 	}
 }
 
@@ -108,7 +112,7 @@ func (s *scaler[T, S]) stage(row []T, first int, values []S) {
 func (s *scaler[T, S]) fault(name string, r, first int, values []S) error {
 	row := make([]T, s.width())
 	s.stage(row, first, values)
-	s.affine.Apply(row, row)
+	kernel.Apply(row, row, &s.affine)
 	for c, v := range values {
 		if notFinite(v) {
 			return fmt.Errorf("%w: %s row %d, column %d is %v", ErrNotFinite, name, r, c, v)
@@ -122,16 +126,16 @@ func (s *scaler[T, S]) fault(name string, r, first int, values []S) error {
 
 // stager gathers a line's worth of rows, and turns them into a line of a panel.
 type stager[T Float] struct {
-	rows, spare []T
-	set         *kernel.Set[T]
-	affine      *kernel.Affine[T]
-	line        *kernel.Buffer[T]
-	transpose   kernel.Op
+	rows      []T
+	set       *kernel.Set[T]
+	affine    *kernel.Affine[T]
+	line      *kernel.Buffer[T]
+	transpose kernel.Op
 }
 
 func newStager[T Float](set *kernel.Set[T], affine *kernel.Affine[T], features int, panel []T) *stager[T] {
 	lanes, width := kernel.Lanes[T](), len(affine.Offset)
-	s := &stager[T]{rows: kernel.Alloc[T](lanes * width), spare: kernel.Alloc[T](lanes), set: set, affine: affine, line: kernel.NewBuffer(panel)}
+	s := &stager[T]{rows: kernel.Alloc[T](lanes * width), set: set, affine: affine, line: kernel.NewBuffer(panel)}
 	s.transpose = set.Transpose(s.line.At(0), kernel.Fixed(s.rows), 1, features, kernel.PanelRows[T](), width)
 	return s
 }
@@ -143,7 +147,7 @@ func (s *stager[T]) flush(line []T, rows int) (finite bool) {
 
 // flushFrom is flush for rows that are a stride apart somewhere else.
 func (s *stager[T]) flushFrom(line, from []T, rows, stride int) (finite bool) {
-	finite = s.set.Standardise(s.rows, from, rows, stride, s.affine, s.spare)
+	finite = s.set.Standardise(s.rows, from, rows, stride, s.affine)
 	if !finite {
 		rows = 0 // or a NaN in the padding would be met again
 	}

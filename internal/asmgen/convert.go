@@ -3,29 +3,65 @@ package main
 func standardise() routine {
 	return routine{
 		name: "standardise", slot: "standardise",
-		signature: "dst, x, offset, factor, shift, faults *T, rows, width, stride int",
-		doc:       "dst = (x−offset)·factor + shift in each row, unfused. The line of faults is set to all zeros, unless a result is not finite.",
+		signature: "dst, x, offset, factor, shift *T, rows, width, stride int", result: "faults",
+		doc: "dst = (x−offset)·factor + shift in each row, unfused.",
 		body: func(f *function) {
-			seen := f.takeVector()
-			f.zero(seen)
-			f.across([]string{"dst", "x", "offset", "factor", "shift"}, func(s *sweep) {
-				zeros, offset, factor, shift := s.variable(0), s.loaded("offset"), s.loaded("factor"), s.loaded("shift")
-				s.down([]stride{{"dst", f.arg("width")}, {"x", f.arg("stride")}}, func(f *formula) {
-					x := f.load("x").minus(f.get(offset)).times(f.get(factor)).plus(f.get(shift))
-					f.store("dst", x)
-					f.set(zeros, f.get(zeros).plus(x.minus(x)))
+			f.findFaults(func(seen variable) {
+				f.across([]string{"dst", "x", "offset", "factor", "shift"}, func(s *sweep) {
+					faults, offset, factor, shift := s.variable(0), s.loaded("offset"), s.loaded("factor"), s.loaded("shift")
+					s.down([]stride{{"dst", f.arg("width")}, {"x", f.arg("stride")}}, func(f *formula) {
+						scale(f, f.get(offset), f.get(factor), f.get(shift), faults)
+					})
+					for _, v := range faults {
+						f.apply(opOr, seen[0], seen[0], v)
+					}
 				})
-				for _, v := range zeros {
-					f.apply(opOr, seen, seen, v)
-				}
 			})
-			faults := f.registerWith(f.arg("faults"))
-			for offset := 0; offset < lineBytes; offset += f.vectorBytes {
-				f.store(faults.at(offset), seen)
-			}
-			f.releaseVectors(seen)
 		},
 	}
+}
+
+// scale maps x to dst. A lane of faults turns from zero to NaN where that is not finite.
+func scale(f *formula, offset, factor, shift *value, faults variable) {
+	x := f.load("x").minus(offset).times(factor).plus(shift)
+	f.store("dst", x)
+	if f.singles == "dst" {
+		x = x.convert(single).convert(double)
+	}
+	f.update(faults, opOr, x.minus(x))
+}
+
+// scaleExactly touches nothing past the end of dst or x, which may be the caller's.
+// One of them may be named as singles, for a routine that computes in doubles.
+func scaleExactly(f *function, singles string, faults variable) {
+	f.acrossExactly([]string{"dst", "x", "offset", "factor", "shift"}, singles, func(s *sweep) {
+		s.once(func(f *formula) { scale(f, f.load("offset"), f.load("factor"), f.load("shift"), faults) })
+	})
+}
+
+func narrow() routine {
+	return routine{
+		name: "narrow", slot: "narrow",
+		signature: "dst *T, x, offset, factor, shift *float64, width int", result: "faults",
+		doc: "dst = (x−offset)·factor + shift, in doubles until it is stored.",
+		body: func(f *function) {
+			f.interleave = 1
+			f.findFaults(func(faults variable) {
+				f.inPrecision(double, func() { scaleExactly(f, "dst", faults) })
+			})
+		},
+	}
+}
+
+// findFaults sets the result "faults" to zero, unless body leaves a NaN in a vector of zeros.
+func (f *function) findFaults(body func(faults variable)) {
+	faults := f.takeVector()
+	f.zero(faults)
+	body(variable{faults})
+	found := f.registerWith(immediate(0))
+	f.findNaN(found, faults)
+	f.save(f.arg("faults"), found)
+	f.releaseVectors(faults)
 }
 
 func pair() routine {

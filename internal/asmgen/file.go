@@ -15,6 +15,8 @@ type routine struct {
 	slot      string // where it goes in its package's table of routines
 	doc       string
 	signature string // Go parameters, with T for the precision
+	result    string // the name of an int, if it returns one
+	roomBytes int    // of whole lines in its frame
 	body      func(f *function)
 }
 
@@ -56,7 +58,7 @@ func (a *assembly) constant(p precision, bits uint64) int {
 
 func (a *assembly) String() string {
 	var b strings.Builder
-	b.WriteString(fileHeader + "#include \"textflag.h\"\n" + a.text.String() + "\n")
+	b.WriteString(fileHeader + "#include \"go_asm.h\"\n#include \"textflag.h\"\n" + a.text.String() + "\n")
 	for i, bits := range a.constants {
 		for half := range 2 {
 			fmt.Fprintf(&b, "DATA constants<>+%d(SB)/8, $%#016x\n", i*quadBytes+half*8, bits)
@@ -80,6 +82,9 @@ func (d *declarations) add(t target, routines []routine) {
 	fmt.Fprintf(&d.text, "\nfunc %s%s() *%s {\nr := new(%[3]s)\n", strings.ToLower(t.name), t.suffix, table)
 	for _, r := range routines {
 		fmt.Fprintf(&d.text, "r.%s = %s\n", r.slot, t.symbol(r))
+		if r.roomBytes > 0 {
+			fmt.Fprintf(&d.text, "r.%sRoom = %d\n", r.slot, r.roomBytes)
+		}
 	}
 	d.text.WriteString("return r\n}\n")
 	for _, r := range routines {
@@ -88,7 +93,11 @@ func (d *declarations) add(t target, routines []routine) {
 }
 
 func (d *declarations) String() string {
-	source, err := format.Source([]byte(fileHeader + "package " + d.pkg + "\n" + d.text.String()))
+	header := fileHeader + "package " + d.pkg + "\n"
+	if strings.Contains(d.text.String(), "unsafe.") {
+		header += "import \"unsafe\"\n"
+	}
+	source, err := format.Source([]byte(header + d.text.String()))
 	if err != nil {
 		panic(err)
 	}

@@ -78,8 +78,10 @@ func (f *formula) emitOne(v *value, n int, dying []*value) {
 }
 
 func (f *formula) constant(c float64) *value {
-	return f.bits(f.fn.bits(c), fmt.Sprintf("%.9g", c))
+	return f.bits(f.fn.bits(c), decimal(c))
 }
+
+func decimal(c float64) string { return fmt.Sprintf("%.9g", c) }
 
 func (f *formula) bits(bits uint64, note string) *value {
 	return &value{f: f, shared: true, emit: func(_ int, dst vector, _ []vector) {
@@ -93,20 +95,27 @@ func (f *formula) bits(bits uint64, note string) *value {
 
 // parameter is a floating-point argument of the routine.
 func (f *formula) parameter(name string) *value {
-	return &value{f: f, shared: true, emit: func(_ int, dst vector, _ []vector) { f.fn.loadArgument(dst, f.fn.arg(name)) }}
+	return &value{f: f, shared: true, emit: func(_ int, dst vector, _ []vector) { f.fn.broadcast(dst, f.fn.arg(name)) }}
 }
 
 func (f *formula) address(pointer string, n int) address {
-	return f.cursors[pointer].at(n * f.fn.vectorBytes)
+	return f.cursors[pointer].at(n * f.bytesOf(pointer))
 }
 
 func (f *formula) load(pointer string) *value {
-	return f.step(&value{emit: func(n int, dst vector, _ []vector) { f.fn.load(dst, f.address(pointer, n)) }})
+	v := f.step(&value{emit: func(n int, dst vector, _ []vector) { f.fn.loadPart(dst, f.address(pointer, n), f.bytesOf(pointer)) }})
+	if pointer == f.singles {
+		return v.convert(double)
+	}
+	return v
 }
 
 func (f *formula) store(pointer string, v *value) {
+	if pointer == f.singles {
+		v = v.convert(single)
+	}
 	f.step(&value{inputs: []*value{v}, void: true, emit: func(n int, _ vector, in []vector) {
-		f.fn.store(f.address(pointer, n), in[0])
+		f.fn.storePart(f.address(pointer, n), in[0], f.bytesOf(pointer))
 	}})
 }
 
@@ -114,6 +123,17 @@ func (f *formula) get(v variable) *value { return &value{f: f, pinned: true, reg
 
 func (f *formula) set(dst variable, v *value) {
 	f.step(&value{inputs: []*value{v}, void: true, emit: func(n int, _ vector, in []vector) { f.fn.move(dst[n], in[0]) }})
+}
+
+// update applies an operation to a variable and v, in place.
+func (f *formula) update(dst variable, op operation, v *value) {
+	f.step(&value{inputs: []*value{v}, void: true, emit: func(n int, _ vector, in []vector) { f.fn.apply(op, dst[n], dst[n], in[0]) }})
+}
+
+func (v *value) convert(to precision) *value {
+	return v.f.step(&value{inputs: []*value{v}, reusable: []int{0}, emit: func(_ int, dst vector, in []vector) {
+		v.f.fn.convert(dst, in[0], to)
+	}})
 }
 
 func (v *value) apply(op operation, w *value) *value {

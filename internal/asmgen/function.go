@@ -32,7 +32,11 @@ func newFunction(file *assembly, t target, r routine, interleave int) *function 
 	f.machine = t.newMachine(f)
 
 	var names []string
-	for parameter := range strings.SplitSeq(r.signature, ", ") {
+	parameters := strings.Split(r.signature, ", ")
+	if r.result != "" {
+		parameters = append(parameters, r.result+" int")
+	}
+	for _, parameter := range parameters {
 		name, kind, typed := strings.Cut(parameter, " ")
 		if names = append(names, name); !typed {
 			continue
@@ -43,7 +47,7 @@ func newFunction(file *assembly, t target, r routine, interleave int) *function 
 		}
 		for _, name := range names {
 			offset := (f.argumentBytes + size - 1) / size * size
-			f.arguments[name] = argument{name, offset}
+			f.arguments[name] = argument(fmt.Sprintf("%s+%d(FP)", name, offset))
 			f.argumentBytes = offset + size
 		}
 		names = nil
@@ -57,10 +61,13 @@ func (f *function) finish() string {
 		panic(symbol + " leaks a vector register, or runs out of general ones")
 	}
 	f.leave()
-	body := f.lines
+	body, flags, frameBytes := f.lines, "NOSPLIT, ", 0
+	if f.routine.roomBytes > 0 {
+		flags, frameBytes = "", f.routine.roomBytes+lineBytes
+	}
 	f.lines = []string{
 		"", "// " + f.declaration(f.routine), "//", "// " + f.routine.doc,
-		fmt.Sprintf("TEXT ·%s(SB), NOSPLIT, $0-%d", symbol, f.argumentBytes),
+		fmt.Sprintf("TEXT ·%s(SB), %s$%d-%d", symbol, flags, frameBytes, f.argumentBytes),
 	}
 	f.enter()
 	return strings.Join(append(f.lines, body...), "\n") + "\n"
@@ -149,6 +156,26 @@ func (f *function) countDown(a argument, step int, to string) {
 	f.releaseRegisters(r)
 }
 
+// inPrecision runs body with the vector operations of another precision.
+func (f *function) inPrecision(p precision, body func()) {
+	before := f.precision
+	f.precision = p
+	f.machine = f.newMachine(f)
+	body()
+	f.precision = before
+	f.machine = f.newMachine(f)
+}
+
+// bind lets an operand stand in for an argument.
+func (f *function) bind(name string, o operand) { f.arguments[name] = argument(o.String()) }
+
+// bindFields makes arguments of some fields of the Go structure that base points to.
+func (f *function) bindFields(base register, structure string, names ...string) {
+	for _, name := range names {
+		f.arguments[name] = argument(fmt.Sprintf("%s_%s(%s)", structure, name, base))
+	}
+}
+
 func (f *function) arg(name string) argument {
 	a, ok := f.arguments[name]
 	if !ok {
@@ -177,6 +204,9 @@ func (f *function) releaseRegisters(registers ...register) {
 		f.general.release(slices.Index(f.generalRegisters, string(r)))
 	}
 }
+
+func (f *function) load(dst vector, from address) { f.loadPart(dst, from, f.vectorBytes) }
+func (f *function) store(to address, src vector)  { f.storePart(to, src, f.vectorBytes) }
 
 func (f *function) takeVector() vector { return vector(f.vectors.take()) }
 

@@ -52,9 +52,12 @@ func generate() map[string]string {
 }
 
 func layerRoutines(t target) []routine {
-	routines := []routine{product(), dots(), transpose(), standardise()}
+	routines := []routine{product(), dots(), transpose(), standardise(), forwardRow()}
 	routines = append(routines, activationRoutines()...)
 	routines = append(routines, lossRoutines()...)
+	if t.precision == single {
+		routines = append(routines, narrow())
+	}
 	if t.hasBFloat16 && t.precision == single {
 		routines = append(routines, pairedProduct(), pair())
 	}

@@ -16,13 +16,12 @@ const (
 // arm is the back end for NEON. Go's assembler knows few of its floating-point
 // instructions, so the rest are encoded here.
 type arm struct {
-	f          *function
-	lanes      string // Go's name for the arrangement
-	moveScalar string
+	f     *function
+	lanes string // Go's name for the arrangement
 }
 
 func newARM(f *function) machine {
-	return &arm{f: f, lanes: choose(f.precision, "S4", "D2"), moveScalar: choose(f.precision, "FMOVS", "FMOVD")}
+	return &arm{f: f, lanes: choose(f.precision, "S4", "D2")}
 }
 
 func (m *arm) enter() {
@@ -66,6 +65,8 @@ func (m *arm) subtract(dst register, src operand) {
 
 func (m *arm) multiply(dst register, src operand) { m.f.emit("MUL %s, %s", m.inRegister(src), dst) }
 
+func (m *arm) keepBits(dst register, mask immediate) { m.f.emit("AND %s, %s", mask, dst) }
+
 func (m *arm) jumpIf(a register, c condition, b operand, to string) {
 	m.f.emit("CMP %s, %s", m.registerOrImmediate(b), a)
 	m.f.emit("B%s %s", c, to)
@@ -86,22 +87,31 @@ func (m *arm) prefetch(at address, level int) { m.f.emit("PRFM %s, PLDL%dKEEP", 
 func (m *arm) zero(dst vector)      { m.f.emit("VMOVI $0, V%d.B16", dst) }
 func (m *arm) move(dst, src vector) { m.f.emit("VMOV V%d.B16, V%d.B16", src, dst) }
 
-func (m *arm) load(dst vector, from address)        { m.f.emit("FMOVQ %s, F%d", from, dst) }
-func (m *arm) store(to address, src vector)         { m.f.emit("FMOVQ F%d, %s", src, to) }
-func (m *arm) loadQuads(dst vector, from []address) { m.load(dst, from[0]) }
+// armMoves has the instructions that move the first bytes of a vector.
+var armMoves = map[int]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}
+
+func (m *arm) loadPart(dst vector, from address, bytes int) {
+	m.f.emit("%s %s, F%d", armMoves[bytes], from, dst)
+}
+
+func (m *arm) storePart(to address, src vector, bytes int) {
+	m.f.emit("%s F%d, %s", armMoves[bytes], src, to)
+}
+
+func (m *arm) loadQuads(dst vector, from []address) { m.f.load(dst, from[0]) }
 
 func (m *arm) loadConstant(dst vector, bits uint64, note string) {
 	m.f.emit("FMOVQ %s, F%d // %s", armConstants.at(m.f.constantOffset(bits)), dst, note)
 }
 
-func (m *arm) loadArgument(dst vector, from argument) {
-	m.f.emit("%s %s, F%d", m.moveScalar, from, dst)
+func (m *arm) broadcast(dst vector, from operand) {
+	m.f.emit("%s %s, F%d", armMoves[m.f.bytes], from, dst)
 	m.f.emit("VDUP V%d.%c[0], V%[1]d.%[3]s", dst, m.lanes[0], m.lanes)
 }
 
 // loadScalar fills one lane only: a replicating load would take a slot from the multipliers.
 func (m *arm) loadScalar(dst vector, from address) {
-	m.f.emit("%s (%s)(%s), F%d", m.moveScalar, from.base, from.index, dst)
+	m.f.emit("%s (%s)(%s), F%d", armMoves[m.f.bytes], from.base, from.index, dst)
 }
 
 // encode emits an instruction with two sources, given its encoding for four floats.
@@ -148,6 +158,11 @@ func (m *arm) apply(op operation, dst, a, b vector) {
 	}
 }
 
+func (m *arm) convert(dst, a vector, to precision) {
+	word := choose[uint32](to, 0x0e616800, 0x0e617800) | uint32(a)<<5 | uint32(dst)
+	m.f.emit(choose(to, "WORD $%#08x // fcvtn v%d.2s, v%d.2d", "WORD $%#08x // fcvtl v%d.2d, v%d.2s"), word, dst, a)
+}
+
 func (m *arm) shift(dst, a vector, bits int) {
 	mnemonic := "VSHL"
 	if bits < 0 {
@@ -174,17 +189,30 @@ func (m *arm) mulAdd(dst, a, b, c vector, negated bool) {
 
 func (m *arm) mulAddScalar(sum, a, scalar vector) { m.encode(armMulAddElement, "fmla", sum, a, scalar) }
 
+func (m *arm) mulAddLoaded(sum vector, a address, scalar vector) {
+	loaded := m.f.takeVector()
+	m.f.load(loaded, a)
+	m.mulAddScalar(sum, loaded, scalar)
+	m.f.releaseVectors(loaded)
+}
+
 func (m *arm) selectLess(dst, a, b, yes, no vector) {
 	m.encode(0x6ea0e400, "fcmgt", dst, b, a)
 	m.native("VBSL", "B16", dst, yes, no)
+}
+
+func (m *arm) findNaN(dst register, src vector) {
+	m.f.emit("VMOV V%d.D[0], %s", src, dst)
+	m.f.emit("VMOV V%d.D[1], %s", src, armScratch)
+	m.f.emit("ORR %s, %s", armScratch, dst)
 }
 
 func (m *arm) addPairs(a, b vector) { m.encode(0x6e20d400, "faddp", a, a, b) }
 
 func (m *arm) addQuads(to address, src vector) {
 	sum := m.f.takeVector()
-	m.load(sum, to)
+	m.f.load(sum, to)
 	m.apply(opAdd, sum, sum, src)
-	m.store(to, sum)
+	m.f.store(to, sum)
 	m.f.releaseVectors(sum)
 }

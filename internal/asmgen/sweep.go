@@ -1,45 +1,77 @@
 package main
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // sweep is the work on one group of adjacent vectors, as a routine moves from
 // left to right over the "width" bytes of its arrays' rows.
 type sweep struct {
+	group
 	fn        *function
-	count     int // vectors in the group
 	pointers  map[string]register
+	singles   string // a pointer to singles in a sweep of doubles, which loads and stores convert
 	variables []vector
+}
+
+// bytesOf returns how much of a pointer's array one of the group's vectors covers.
+func (s *sweep) bytesOf(pointer string) int {
+	if pointer == s.singles {
+		return s.bytes / 2
+	}
+	return s.bytes
 }
 
 // variable keeps a value from one formula of a sweep to the next.
 type variable []vector
 
-// across runs body on every group of vectors in the named pointer arguments.
+// group is a step of a sweep: count vectors, of which it uses so many bytes.
+type group struct {
+	name         string
+	count, bytes int
+}
+
+// across runs body on every group of vectors in the named pointer arguments,
+// whose width is a whole number of lines.
 func (f *function) across(pointers []string, body func(s *sweep)) {
+	groups := []group{{"group", f.interleave, f.vectorBytes}}
+	if f.interleave*f.vectorBytes > lineBytes {
+		groups = append(groups, group{"line", 1, f.vectorBytes})
+	}
+	f.inGroups(groups, pointers, "", body)
+}
+
+// acrossExactly is across for any width. It ends with parts of a vector.
+func (f *function) acrossExactly(pointers []string, singles string, body func(s *sweep)) {
+	groups := []group{{"quad", 1, quadBytes}, {"lane", 1, f.bytes}}
+	if f.vectorBytes > quadBytes {
+		groups = slices.Insert(groups, 0, group{"vector", 1, f.vectorBytes})
+	}
+	f.inGroups(groups, pointers, singles, body)
+}
+
+func (f *function) inGroups(groups []group, pointers []string, singles string, body func(s *sweep)) {
 	registers := map[string]register{}
 	for _, name := range pointers {
 		registers[name] = f.registerWith(f.arg(name))
 	}
 	left := f.registerWith(f.arg("width"))
-	groups := func(name string, count int) {
-		bytes := immediate(count * f.vectorBytes)
-		done := f.label(name + "Done")
+	for _, g := range groups {
+		bytes, done := immediate(g.count*g.bytes), f.label(g.name+"Done")
 		f.jumpIf(left, less, bytes, done)
-		top := f.here(name)
-		s := &sweep{fn: f, count: count, pointers: registers}
+		top := f.here(g.name)
+		s := &sweep{fn: f, group: g, pointers: registers, singles: singles}
 		body(s)
 		f.releaseVectors(s.variables...)
 		for _, name := range pointers {
-			f.add(registers[name], bytes)
+			f.add(registers[name], immediate(g.count*s.bytesOf(name)))
 		}
 		f.subtract(left, bytes)
 		f.jumpIf(left, atLeast, bytes, top)
 		f.place(done)
 	}
-	groups("group", f.interleave)
-	if f.interleave*f.vectorBytes > lineBytes {
-		groups("line", 1)
-	}
+	f.releaseRegisters(append(slices.Collect(maps.Values(registers)), left)...)
 }
 
 func (s *sweep) variable(initial float64) variable {

@@ -61,23 +61,29 @@ func (t target) symbol(r routine) string { return r.name + t.name + t.suffix }
 
 func (t target) declaration(r routine) string {
 	signature := strings.NewReplacer("*T", "*"+t.goType, " T", " "+t.goType).Replace(r.signature)
-	return fmt.Sprintf("func %s(%s)", t.symbol(r), signature)
+	declaration := fmt.Sprintf("func %s(%s)", t.symbol(r), signature)
+	if r.result != "" {
+		declaration += fmt.Sprintf(" (%s int)", r.result)
+	}
+	return declaration
 }
 
 type (
 	// vector is the number of a vector register.
 	vector int
 
-	// An operand is a register, an argument or an immediate.
+	// An operand is a register, an argument or a constant.
 	operand interface{ fmt.Stringer }
 
 	register  string
 	immediate int
-	// argument is a parameter's slot on the stack, which a kernel may overwrite.
-	argument struct {
-		name   string
-		offset int
-	}
+	// goConstant is a number that the compiler writes to go_asm.h.
+	goConstant string
+	// frameAddress is so many bytes below the end of a routine's frame.
+	frameAddress int
+	// argument is a parameter's slot on the stack, which a kernel may overwrite,
+	// or a field of a structure.
+	argument string
 
 	// address is base+offset or base+index: NEON cannot add all three.
 	address struct {
@@ -86,9 +92,11 @@ type (
 	}
 )
 
-func (r register) String() string  { return string(r) }
-func (i immediate) String() string { return fmt.Sprintf("$%d", int(i)) }
-func (a argument) String() string  { return fmt.Sprintf("%s+%d(FP)", a.name, a.offset) }
+func (r register) String() string     { return string(r) }
+func (i immediate) String() string    { return fmt.Sprintf("$%d", int(i)) }
+func (c goConstant) String() string   { return "$" + string(c) }
+func (a frameAddress) String() string { return fmt.Sprintf("$frame-%d(SP)", int(a)) }
+func (a argument) String() string     { return string(a) }
 
 func (a address) String() string {
 	if a.offset == 0 {
@@ -106,6 +114,7 @@ type condition string
 const (
 	less    condition = "LT"
 	equal   condition = "EQ"
+	unequal condition = "NE"
 	atLeast condition = "GE"
 	greater condition = "GT"
 )
@@ -140,6 +149,7 @@ type machine interface {
 	add(dst register, src operand)
 	subtract(dst register, src operand)
 	multiply(dst register, src operand)
+	keepBits(dst register, mask immediate)
 	jump(to string)
 	jumpIf(a register, c condition, b operand, to string)
 	jumpIfAnyBit(a register, mask immediate, to string)
@@ -150,16 +160,21 @@ type machine interface {
 
 	zero(dst vector)
 	move(dst, src vector)
-	load(dst vector, from address)
-	store(to address, src vector)
+	// loadPart and storePart move the first bytes of a vector, a power of two from
+	// four up. A load sets the rest to zero.
+	loadPart(dst vector, from address, bytes int)
+	storePart(to address, src vector, bytes int)
 	loadConstant(dst vector, bits uint64, note string)
-	loadArgument(dst vector, from argument)
+	// broadcast fills every lane with the value of an argument, or at an address.
+	broadcast(dst vector, from operand)
 	// loadQuads fills each quad of dst from an address of its own.
 	loadQuads(dst vector, from []address)
 	// loadScalar loads one value in the form that mulAddScalar takes.
 	loadScalar(dst vector, from address)
 
 	apply(op operation, dst, a, b vector)
+	// convert turns a vector of doubles into the first half of one of singles, or back.
+	convert(dst, a vector, to precision)
 	// shift moves each lane's bits to the left, or to the right if bits is negative.
 	shift(dst, a vector, bits int)
 	// mulAdd sets dst to c+a·b, or c−a·b if negated, rounding once. dst may be c,
@@ -167,8 +182,11 @@ type machine interface {
 	mulAdd(dst, a, b, c vector, negated bool)
 	overwritesFactors() bool
 	mulAddScalar(sum, a, scalar vector)
+	mulAddLoaded(sum vector, a address, scalar vector)
 	// selectLess sets dst, which is none of the others, to yes where a < b, else to no.
 	selectLess(dst, a, b, yes, no vector)
+	// findNaN sets dst to zero, unless src has a NaN. Its other lanes are +0.
+	findNaN(dst register, src vector)
 	// addPairs sets a to the sums of its adjacent lanes and then b's, within each quad.
 	addPairs(a, b vector)
 	// addQuads adds the quads of src to the one in memory, first to last.

@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // x86Registers leaves out SP and the frame pointer. The caller restores R14.
 var x86Registers = []string{"AX", "BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
@@ -34,11 +37,11 @@ func newX86(f *function) machine {
 	}
 }
 
-func (m *x86) v(r vector) string {
-	if m.evex {
-		return fmt.Sprint("Z", int(r))
-	}
-	return fmt.Sprint("Y", int(r))
+func (m *x86) v(r vector) string { return x86Name(r, m.f.vectorBytes) }
+
+// x86Name names the smallest part of r that holds so many bytes.
+func x86Name(r vector, bytes int) string {
+	return fmt.Sprintf("%c%d", "XYZ"[bytes/32], r)
 }
 
 func (m *x86) memory(a address) string {
@@ -56,12 +59,13 @@ func (m *x86) leave() {
 	m.f.emit("RET")
 }
 
-func (m *x86) set(dst register, src operand)      { m.f.emit("MOVQ %s, %s", src, dst) }
-func (m *x86) save(dst argument, src register)    { m.f.emit("MOVQ %s, %s", src, dst) }
-func (m *x86) add(dst register, src operand)      { m.f.emit("ADDQ %s, %s", src, dst) }
-func (m *x86) subtract(dst register, src operand) { m.f.emit("SUBQ %s, %s", src, dst) }
-func (m *x86) multiply(dst register, src operand) { m.f.emit("IMULQ %s, %s", src, dst) }
-func (m *x86) jump(to string)                     { m.f.emit("JMP %s", to) }
+func (m *x86) set(dst register, src operand)         { m.f.emit("MOVQ %s, %s", src, dst) }
+func (m *x86) save(dst argument, src register)       { m.f.emit("MOVQ %s, %s", src, dst) }
+func (m *x86) add(dst register, src operand)         { m.f.emit("ADDQ %s, %s", src, dst) }
+func (m *x86) subtract(dst register, src operand)    { m.f.emit("SUBQ %s, %s", src, dst) }
+func (m *x86) multiply(dst register, src operand)    { m.f.emit("IMULQ %s, %s", src, dst) }
+func (m *x86) keepBits(dst register, mask immediate) { m.f.emit("ANDQ %s, %s", mask, dst) }
+func (m *x86) jump(to string)                        { m.f.emit("JMP %s", to) }
 
 func (m *x86) jumpIf(a register, c condition, b operand, to string) {
 	m.f.emit("CMPQ %s, %s", a, b)
@@ -83,14 +87,24 @@ func (m *x86) prefetch(at address, level int) { m.f.emit("PREFETCHT%d %s", level
 func (m *x86) zero(dst vector)      { m.f.emit("VXORPS X%d, X%[1]d, X%[1]d", dst) }
 func (m *x86) move(dst, src vector) { m.f.emit("VMOVAPS %s, %s", m.v(src), m.v(dst)) }
 
-func (m *x86) load(dst vector, from address) { m.f.emit("VMOVUPS %s, %s", m.memory(from), m.v(dst)) }
-func (m *x86) store(to address, src vector)  { m.f.emit("VMOVUPS %s, %s", m.v(src), m.memory(to)) }
+// x86Move returns the instruction that moves the first bytes of a vector.
+func x86Move(bytes int) string {
+	return cmp.Or(map[int]string{4: "VMOVSS", 8: "VMOVSD"}[bytes], "VMOVUPS")
+}
+
+func (m *x86) loadPart(dst vector, from address, bytes int) {
+	m.f.emit("%s %s, %s", x86Move(bytes), m.memory(from), x86Name(dst, bytes))
+}
+
+func (m *x86) storePart(to address, src vector, bytes int) {
+	m.f.emit("%s %s, %s", x86Move(bytes), x86Name(src, bytes), m.memory(to))
+}
 
 func (m *x86) loadConstant(dst vector, bits uint64, note string) {
 	m.f.emit("VBROADCAST%s constants<>+%d(SB), %s // %s", m.scalar, m.f.constantOffset(bits), m.v(dst), note)
 }
 
-func (m *x86) loadArgument(dst vector, from argument) {
+func (m *x86) broadcast(dst vector, from operand) {
 	m.f.emit("VBROADCAST%s %s, %s", m.scalar, from, m.v(dst))
 }
 
@@ -106,7 +120,7 @@ func (m *x86) quadSuffix() string {
 }
 
 func (m *x86) loadQuads(dst vector, from []address) {
-	m.f.emit("VMOVUPS %s, X%d", m.memory(from[0]), dst)
+	m.loadPart(dst, from[0], quadBytes)
 	for i, a := range from[1:] {
 		m.f.emit("VINSERT%s $%d, %s, %s, %[4]s", m.quadSuffix(), i+1, m.memory(a), m.v(dst))
 	}
@@ -131,6 +145,18 @@ func (m *x86) apply(op operation, dst, a, b vector) {
 		a, b = b, a // with a NaN, the operand that Go writes first is returned
 	}
 	m.f.emit("%s %s, %s, %s", mnemonic, m.v(b), m.v(a), m.v(dst))
+}
+
+func (m *x86) convert(dst, a vector, to precision) {
+	half := m.f.vectorBytes / 2
+	switch {
+	case to == double:
+		m.f.emit("VCVTPS2PD %s, %s", x86Name(a, half), m.v(dst))
+	case m.evex:
+		m.f.emit("VCVTPD2PS %s, %s", m.v(a), x86Name(dst, half))
+	default:
+		m.f.emit("VCVTPD2PSY %s, %s", m.v(a), x86Name(dst, half))
+	}
 }
 
 func (m *x86) shift(dst, a vector, bits int) {
@@ -163,6 +189,10 @@ func (m *x86) mulAdd(dst, a, b, c vector, negated bool) {
 
 func (m *x86) mulAddScalar(sum, a, scalar vector) { m.mulAdd(sum, a, scalar, sum, false) }
 
+func (m *x86) mulAddLoaded(sum vector, a address, scalar vector) {
+	m.f.emit("VFMADD231%s %s, %s, %s", m.packed, m.memory(a), m.v(scalar), m.v(sum))
+}
+
 // mulAddPairs spells out the EVEX encoding, which Go's assembler lacks.
 func (m *x86) mulAddPairs(sum, a, b vector) {
 	inverted := func(r vector, bit int) uint32 { return ^uint32(r) >> bit & 1 }
@@ -184,6 +214,15 @@ func (m *x86) selectLess(dst, a, b, yes, no vector) {
 	m.f.emit(blend, m.packed, mask, m.v(yes), m.v(no), m.v(dst))
 }
 
+func (m *x86) findNaN(dst register, src vector) {
+	if m.evex {
+		m.f.emit("VPTESTMD %s, %[1]s, K1", m.v(src))
+		m.f.emit("KMOVW K1, %s", dst)
+	} else { // the second byte of a NaN begins with a bit of its exponent
+		m.f.emit("VPMOVMSKB %s, %s", m.v(src), dst)
+	}
+}
+
 func (m *x86) addPairs(a, b vector) {
 	odds := m.f.takeVector()
 	m.apply(opOdds, odds, a, b)
@@ -199,6 +238,6 @@ func (m *x86) addQuads(to address, src vector) {
 		m.f.emit("VEXTRACT%s $%d, %s, X%d", m.quadSuffix(), i, m.v(src), quad)
 		m.f.emit("VADD%s X%d, X%d, X%[3]d", m.packed, quad, sum)
 	}
-	m.f.emit("VMOVUPS X%d, %s", sum, m.memory(to))
+	m.storePart(to, sum, quadBytes)
 	m.f.releaseVectors(sum, quad)
 }
