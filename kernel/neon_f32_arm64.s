@@ -2718,32 +2718,28 @@ group_4:
 	FMOVQ 240(R20), F2 // -10
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	FMOVQ 256(R20), F2 // 2.88539008
-	FMOVQ 64(R20), F3 // 12583039
+	FMOVQ 272(R20), F3 // 12583038
 	VMOV V3.B16, V4.B16
 	VFMLA V2.S4, V1.S4, V4.S4
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	FMOVQ 272(R20), F2 // 0.34657359
+	FMOVQ 288(R20), F2 // 0.34657359
 	VFMLS V2.S4, V3.S4, V1.S4
-	FMOVQ 288(R20), F2 // 0.0892231609
-	FMOVQ 304(R20), F3 // 0.267813006
-	VFMLA V1.S4, V2.S4, V3.S4
-	FMOVQ 320(R20), F2 // 0.666661644
-	VFMLA V1.S4, V3.S4, V2.S4
-	FMOVQ 336(R20), F3 // 1.33332041
-	VFMLA V1.S4, V2.S4, V3.S4
-	FMOVQ 352(R20), F2 // 2.00000002
-	VFMLA V1.S4, V3.S4, V2.S4
-	FMOVQ 352(R20), F3 // 2.00000002
-	VFMLA V1.S4, V2.S4, V3.S4
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	FMOVQ (R20), F3 // 1
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	FMOVQ 304(R20), F5 // -0.0221272127
+	FMOVQ 320(R20), F6 // 0.333332265
+	VFMLA V2.S4, V5.S4, V6.S4
+	VFMLA V6.S4, V2.S4, V3.S4
 	VSHL $23, V4.S4, V4.S4
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	FMOVQ (R20), F2 // 1
+	FMOVQ 176(R20), F2 // 0.5
 	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	VFMLA V3.S4, V1.S4, V4.S4
-	FMOVQ 352(R20), F1 // 2
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x6e21fc84 // fdiv v4.4s, v4.4s, v1.4s
-	FMOVQ F4, (R6)
+	VFMLA V3.S4, V4.S4, V1.S4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FMOVQ F1, (R6)
 	ADD $16, R6
 	SUB $16, R7
 	CMP $16, R7
@@ -2786,7 +2782,7 @@ notReLU:
 
 group_6:
 	FMOVQ (R6), F1
-	FMOVQ 368(R20), F2 // all but the sign
+	FMOVQ 336(R20), F2 // all but the sign
 	VAND V2.B16, V1.B16, V2.B16
 	FMOVQ (R20), F3 // 1
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -2811,7 +2807,7 @@ notSoftsign:
 
 group_7:
 	FMOVQ (R6), F1
-	FMOVQ 384(R20), F2 // 0.01
+	FMOVQ 352(R20), F2 // 0.01
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	VMOVI $0, V3.B16
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
@@ -2838,7 +2834,7 @@ group_8:
 	FMOVQ (R6), F1
 	FMOVQ 208(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 400(R20), F3 // -40
+	FMOVQ 368(R20), F3 // -40
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R20), F3 // 1.44269504
 	FMOVQ 64(R20), F4 // 12583039
@@ -2917,10 +2913,10 @@ group_9:
 	VMOVI $0, V4.B16
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
-	FMOVQ 416(R20), F2 // 1.41421356
-	FMOVQ 416(R20), F3 // 1.41421356
+	FMOVQ 384(R20), F2 // 1.41421356
+	FMOVQ 384(R20), F3 // 1.41421356
 	VFMLA V2.S4, V5.S4, V3.S4
-	FMOVQ 432(R20), F2 // the exponent
+	FMOVQ 400(R20), F2 // the exponent
 	VAND V2.B16, V3.B16, V3.B16
 	FMOVQ (R20), F2 // 1
 	WORD $0x4ea3d444 // fsub v4.4s, v2.4s, v3.4s
@@ -2929,17 +2925,17 @@ group_9:
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	VUSHR $23, V3.S4, V3.S4
-	FMOVQ 448(R20), F2 // 8388608
+	FMOVQ 416(R20), F2 // 8388608
 	VORR V2.B16, V3.B16, V3.B16
-	FMOVQ 464(R20), F2 // 8388735
+	FMOVQ 432(R20), F2 // 8388735
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
-	FMOVQ 480(R20), F5 // 0.299258956
-	FMOVQ 496(R20), F6 // 0.399747874
+	FMOVQ 448(R20), F5 // 0.299258956
+	FMOVQ 464(R20), F6 // 0.399747874
 	VFMLA V2.S4, V5.S4, V6.S4
-	FMOVQ 512(R20), F5 // 0.66666816
+	FMOVQ 480(R20), F5 // 0.66666816
 	VFMLA V2.S4, V6.S4, V5.S4
-	FMOVQ 352(R20), F6 // 2
+	FMOVQ 496(R20), F6 // 2
 	VFMLA V2.S4, V5.S4, V6.S4
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	FMOVQ 80(R20), F2 // 0.693147181
@@ -3027,13 +3023,13 @@ notSiLU:
 
 group_11:
 	FMOVQ (R6), F1
-	FMOVQ 528(R20), F2 // 30
+	FMOVQ 512(R20), F2 // 30
 	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R20), F3 // -30
+	FMOVQ 528(R20), F3 // -30
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
-	FMOVQ 560(R20), F4 // 0.0713548163
-	FMOVQ 576(R20), F5 // 1.59576912
+	FMOVQ 544(R20), F4 // 0.0713548163
+	FMOVQ 560(R20), F5 // 1.59576912
 	VFMLA V3.S4, V4.S4, V5.S4
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	FMOVQ 208(R20), F3 // the sign
@@ -3507,7 +3503,7 @@ row_2:
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
 	FMOVQ 48(R4), F11
-	FMOVQ 592(R20), F12 // 9.09494702e-13
+	FMOVQ 576(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V8.S4, V4.S4, V13.S4
 	VMOV V12.B16, V4.B16
@@ -3725,7 +3721,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -3787,7 +3783,7 @@ row:
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	FMOVQ 256(R20), F4 // 2.88539008
-	FMOVQ 64(R20), F5 // 12583039
+	FMOVQ 272(R20), F5 // 12583038
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V0.S4, V6.S4
 	VMOV V5.B16, V7.B16
@@ -3800,82 +3796,66 @@ row:
 	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
 	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	FMOVQ 272(R20), F12 // 0.34657359
+	FMOVQ 288(R20), F12 // 0.34657359
 	VFMLS V12.S4, V4.S4, V0.S4
 	VFMLS V12.S4, V10.S4, V1.S4
 	VFMLS V12.S4, V11.S4, V2.S4
 	VFMLS V12.S4, V5.S4, V3.S4
-	FMOVQ 288(R20), F4 // 0.0892231609
-	FMOVQ 304(R20), F5 // 0.267813006
-	VMOV V5.B16, V10.B16
-	VFMLA V0.S4, V4.S4, V10.S4
-	VMOV V5.B16, V11.B16
-	VFMLA V1.S4, V4.S4, V11.S4
-	VMOV V5.B16, V12.B16
-	VFMLA V2.S4, V4.S4, V12.S4
-	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 320(R20), F4 // 0.666661644
-	VMOV V4.B16, V13.B16
-	VFMLA V0.S4, V10.S4, V13.S4
-	VMOV V4.B16, V10.B16
-	VFMLA V1.S4, V11.S4, V10.S4
-	VMOV V4.B16, V11.B16
-	VFMLA V2.S4, V12.S4, V11.S4
-	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 336(R20), F5 // 1.33332041
-	VMOV V5.B16, V12.B16
-	VFMLA V0.S4, V13.S4, V12.S4
-	VMOV V5.B16, V13.B16
-	VFMLA V1.S4, V10.S4, V13.S4
-	VMOV V5.B16, V10.B16
-	VFMLA V2.S4, V11.S4, V10.S4
-	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 352(R20), F4 // 2.00000002
-	VMOV V4.B16, V11.B16
-	VFMLA V0.S4, V12.S4, V11.S4
-	VMOV V4.B16, V12.B16
-	VFMLA V1.S4, V13.S4, V12.S4
-	VMOV V4.B16, V13.B16
-	VFMLA V2.S4, V10.S4, V13.S4
-	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 352(R20), F5 // 2.00000002
-	VMOV V5.B16, V10.B16
-	VFMLA V0.S4, V11.S4, V10.S4
-	VMOV V5.B16, V11.B16
-	VFMLA V1.S4, V12.S4, V11.S4
-	VMOV V5.B16, V12.B16
-	VFMLA V2.S4, V13.S4, V12.S4
-	VFMLA V3.S4, V4.S4, V5.S4
+	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
+	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
+	FMOVQ (R20), F12 // 1
+	WORD $0x4ea0d58d // fsub v13.4s, v12.4s, v0.4s
+	WORD $0x4ea1d58e // fsub v14.4s, v12.4s, v1.4s
+	WORD $0x4ea2d58f // fsub v15.4s, v12.4s, v2.4s
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	FMOVQ 304(R20), F16 // -0.0221272127
+	FMOVQ 320(R20), F17 // 0.333332265
+	VMOV V17.B16, V18.B16
+	VFMLA V4.S4, V16.S4, V18.S4
+	VMOV V17.B16, V19.B16
+	VFMLA V5.S4, V16.S4, V19.S4
+	VMOV V17.B16, V20.B16
+	VFMLA V10.S4, V16.S4, V20.S4
+	VFMLA V11.S4, V16.S4, V17.S4
+	VFMLA V18.S4, V4.S4, V13.S4
+	VFMLA V19.S4, V5.S4, V14.S4
+	VFMLA V20.S4, V10.S4, V15.S4
+	VFMLA V17.S4, V11.S4, V12.S4
 	VSHL $23, V6.S4, V6.S4
 	VSHL $23, V7.S4, V7.S4
 	VSHL $23, V8.S4, V8.S4
 	VSHL $23, V9.S4, V9.S4
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
 	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
 	WORD $0x6e21dce1 // fmul v1.4s, v7.4s, v1.4s
 	WORD $0x6e22dd02 // fmul v2.4s, v8.4s, v2.4s
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	FMOVQ (R20), F4 // 1
+	FMOVQ 176(R20), F4 // 0.5
 	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
 	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
-	VFMLA V10.S4, V0.S4, V6.S4
-	VFMLA V11.S4, V1.S4, V7.S4
-	VFMLA V12.S4, V2.S4, V8.S4
-	VFMLA V5.S4, V3.S4, V9.S4
-	FMOVQ 352(R20), F0 // 2
-	WORD $0x4e20d4c1 // fadd v1.4s, v6.4s, v0.4s
-	WORD $0x4e20d4e2 // fadd v2.4s, v7.4s, v0.4s
-	WORD $0x4e20d503 // fadd v3.4s, v8.4s, v0.4s
-	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
-	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
-	WORD $0x6e22fce7 // fdiv v7.4s, v7.4s, v2.4s
-	WORD $0x6e23fd08 // fdiv v8.4s, v8.4s, v3.4s
-	WORD $0x6e20fd29 // fdiv v9.4s, v9.4s, v0.4s
-	FMOVQ F6, (R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F8, 32(R3)
-	FMOVQ F9, 48(R3)
+	VFMLA V13.S4, V6.S4, V0.S4
+	VFMLA V14.S4, V7.S4, V1.S4
+	VFMLA V15.S4, V8.S4, V2.S4
+	VFMLA V12.S4, V9.S4, V3.S4
+	WORD $0x4e2dd40d // fadd v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ed42e // fadd v14.4s, v1.4s, v14.4s
+	WORD $0x4e2fd44f // fadd v15.4s, v2.4s, v15.4s
+	WORD $0x4e2cd46c // fadd v12.4s, v3.4s, v12.4s
+	WORD $0x6e2dfc00 // fdiv v0.4s, v0.4s, v13.4s
+	WORD $0x6e2efc21 // fdiv v1.4s, v1.4s, v14.4s
+	WORD $0x6e2ffc42 // fdiv v2.4s, v2.4s, v15.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	ADD $256, R3
 	ADD $256, R4
 	SUB $1, R5
@@ -3922,7 +3902,7 @@ row:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V2.S4, V5.S4, V9.S4
 	VMOV V8.B16, V2.B16
@@ -4034,7 +4014,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -4085,7 +4065,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 368(R20), F4 // all but the sign
+	FMOVQ 336(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V5.B16
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
@@ -4137,7 +4117,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 368(R20), F4 // all but the sign
+	FMOVQ 336(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V0.B16
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
@@ -4155,7 +4135,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -4206,7 +4186,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 384(R20), F4 // 0.01
+	FMOVQ 352(R20), F4 // 0.01
 	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
 	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
 	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
@@ -4260,7 +4240,7 @@ row:
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
 	FMOVQ (R20), F5 // 1
-	FMOVQ 384(R20), F6 // 0.01
+	FMOVQ 352(R20), F6 // 0.01
 	WORD $0x6ea4e407 // fcmgt v7.4s, v0.4s, v4.4s
 	VBSL V6.B16, V5.B16, V7.B16
 	WORD $0x6ea4e420 // fcmgt v0.4s, v1.4s, v4.4s
@@ -4273,7 +4253,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -4329,7 +4309,7 @@ row:
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 400(R20), F8 // -40
+	FMOVQ 368(R20), F8 // -40
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
@@ -4471,7 +4451,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 592(R20), F8 // 9.09494702e-13
+	FMOVQ 576(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -4619,8 +4599,8 @@ row:
 	VBSL V16.B16, V9.B16, V6.B16
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
-	FMOVQ 416(R20), F4 // 1.41421356
-	FMOVQ 416(R20), F8 // 1.41421356
+	FMOVQ 384(R20), F4 // 1.41421356
+	FMOVQ 384(R20), F8 // 1.41421356
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V10.S4, V9.S4
 	VMOV V8.B16, V11.B16
@@ -4628,7 +4608,7 @@ row:
 	VMOV V8.B16, V12.B16
 	VFMLA V4.S4, V6.S4, V12.S4
 	VFMLA V4.S4, V7.S4, V8.S4
-	FMOVQ 432(R20), F4 // the exponent
+	FMOVQ 400(R20), F4 // the exponent
 	VAND V4.B16, V9.B16, V9.B16
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
@@ -4658,12 +4638,12 @@ row:
 	VUSHR $23, V11.S4, V11.S4
 	VUSHR $23, V12.S4, V12.S4
 	VUSHR $23, V8.S4, V8.S4
-	FMOVQ 448(R20), F4 // 8388608
+	FMOVQ 416(R20), F4 // 8388608
 	VORR V4.B16, V9.B16, V9.B16
 	VORR V4.B16, V11.B16, V11.B16
 	VORR V4.B16, V12.B16, V12.B16
 	VORR V4.B16, V8.B16, V8.B16
-	FMOVQ 464(R20), F4 // 8388735
+	FMOVQ 432(R20), F4 // 8388735
 	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
 	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
 	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
@@ -4672,8 +4652,8 @@ row:
 	WORD $0x6e2eddc5 // fmul v5.4s, v14.4s, v14.4s
 	WORD $0x6e2fdde6 // fmul v6.4s, v15.4s, v15.4s
 	WORD $0x6e30de07 // fmul v7.4s, v16.4s, v16.4s
-	FMOVQ 480(R20), F10 // 0.299258956
-	FMOVQ 496(R20), F17 // 0.399747874
+	FMOVQ 448(R20), F10 // 0.299258956
+	FMOVQ 464(R20), F17 // 0.399747874
 	VMOV V17.B16, V18.B16
 	VFMLA V4.S4, V10.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -4681,7 +4661,7 @@ row:
 	VMOV V17.B16, V20.B16
 	VFMLA V6.S4, V10.S4, V20.S4
 	VFMLA V7.S4, V10.S4, V17.S4
-	FMOVQ 512(R20), F10 // 0.66666816
+	FMOVQ 480(R20), F10 // 0.66666816
 	VMOV V10.B16, V21.B16
 	VFMLA V4.S4, V18.S4, V21.S4
 	VMOV V10.B16, V18.B16
@@ -4689,7 +4669,7 @@ row:
 	VMOV V10.B16, V19.B16
 	VFMLA V6.S4, V20.S4, V19.S4
 	VFMLA V7.S4, V17.S4, V10.S4
-	FMOVQ 352(R20), F17 // 2
+	FMOVQ 496(R20), F17 // 2
 	VMOV V17.B16, V20.B16
 	VFMLA V4.S4, V21.S4, V20.S4
 	VMOV V17.B16, V4.B16
@@ -4877,7 +4857,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 592(R20), F7 // 9.09494702e-13
+	FMOVQ 576(R20), F7 // 9.09494702e-13
 	VMOV V7.B16, V8.B16
 	VFMLA V3.S4, V9.S4, V8.S4
 	VMOV V7.B16, V3.B16
@@ -5219,7 +5199,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 592(R20), F4 // 9.09494702e-13
+	FMOVQ 576(R20), F4 // 9.09494702e-13
 	VMOV V4.B16, V5.B16
 	VFMLA V0.S4, V9.S4, V5.S4
 	VMOV V4.B16, V0.B16
@@ -5270,12 +5250,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 528(R20), F4 // 30
+	FMOVQ 512(R20), F4 // 30
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f426 // fmin v6.4s, v1.4s, v4.4s
 	WORD $0x4ea4f447 // fmin v7.4s, v2.4s, v4.4s
 	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
-	FMOVQ 544(R20), F8 // -30
+	FMOVQ 528(R20), F8 // -30
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
@@ -5284,8 +5264,8 @@ row:
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
 	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
-	FMOVQ 560(R20), F12 // 0.0713548163
-	FMOVQ 576(R20), F13 // 1.59576912
+	FMOVQ 544(R20), F12 // 0.0713548163
+	FMOVQ 560(R20), F13 // 1.59576912
 	VMOV V13.B16, V14.B16
 	VFMLA V8.S4, V12.S4, V14.S4
 	VMOV V13.B16, V8.B16
@@ -5455,12 +5435,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 528(R20), F4 // 30
+	FMOVQ 512(R20), F4 // 30
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ 544(R20), F4 // -30
+	FMOVQ 528(R20), F4 // -30
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
@@ -5469,8 +5449,8 @@ row:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	FMOVQ 560(R20), F8 // 0.0713548163
-	FMOVQ 576(R20), F9 // 1.59576912
+	FMOVQ 544(R20), F8 // 0.0713548163
+	FMOVQ 560(R20), F9 // 1.59576912
 	VMOV V9.B16, V10.B16
 	VFMLA V4.S4, V8.S4, V10.S4
 	VMOV V9.B16, V4.B16
@@ -5602,8 +5582,8 @@ row:
 	WORD $0x6e21dc27 // fmul v7.4s, v1.4s, v1.4s
 	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
-	FMOVQ 608(R20), F11 // 0.214064449
-	FMOVQ 576(R20), F12 // 1.59576912
+	FMOVQ 592(R20), F11 // 0.214064449
+	FMOVQ 560(R20), F12 // 1.59576912
 	VMOV V12.B16, V14.B16
 	VFMLA V6.S4, V11.S4, V14.S4
 	VMOV V12.B16, V6.B16
@@ -5632,7 +5612,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 592(R20), F6 // 9.09494702e-13
+	FMOVQ 576(R20), F6 // 9.09494702e-13
 	VMOV V6.B16, V7.B16
 	VFMLA V0.S4, V13.S4, V7.S4
 	VMOV V6.B16, V0.B16
@@ -5700,7 +5680,7 @@ row:
 	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
 	WORD $0x4eabd4e7 // fsub v7.4s, v7.4s, v11.4s
-	FMOVQ 624(R20), F8 // 3.40282347e+38
+	FMOVQ 608(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
@@ -5729,7 +5709,7 @@ row:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	FMOVQ 592(R20), F16 // 9.09494702e-13
+	FMOVQ 576(R20), F16 // 9.09494702e-13
 	VMOV V16.B16, V17.B16
 	VFMLA V8.S4, V9.S4, V17.S4
 	VMOV V16.B16, V8.B16
@@ -5776,7 +5756,7 @@ row:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	FMOVQ 624(R20), F8 // 3.40282347e+38
+	FMOVQ 608(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
@@ -5955,7 +5935,7 @@ row:
 	FMOVQ 16(R3), F12
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	FMOVQ 592(R20), F20 // 9.09494702e-13
+	FMOVQ 576(R20), F20 // 9.09494702e-13
 	VMOV V20.B16, V21.B16
 	VFMLA V8.S4, V13.S4, V21.S4
 	VMOV V20.B16, V8.B16
@@ -5989,8 +5969,8 @@ row:
 	VFMLS V17.S4, V5.S4, V13.S4
 	VFMLS V18.S4, V6.S4, V15.S4
 	VFMLS V19.S4, V7.S4, V16.S4
-	FMOVQ 416(R20), F4 // 1.41421356
-	FMOVQ 416(R20), F5 // 1.41421356
+	FMOVQ 384(R20), F4 // 1.41421356
+	FMOVQ 384(R20), F5 // 1.41421356
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V14.S4, V6.S4
 	VMOV V5.B16, V7.B16
@@ -5998,7 +5978,7 @@ row:
 	VMOV V5.B16, V8.B16
 	VFMLA V4.S4, V10.S4, V8.S4
 	VFMLA V4.S4, V11.S4, V5.S4
-	FMOVQ 432(R20), F4 // the exponent
+	FMOVQ 400(R20), F4 // the exponent
 	VAND V4.B16, V6.B16, V6.B16
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
@@ -6028,12 +6008,12 @@ row:
 	VUSHR $23, V7.S4, V7.S4
 	VUSHR $23, V8.S4, V8.S4
 	VUSHR $23, V5.S4, V5.S4
-	FMOVQ 448(R20), F4 // 8388608
+	FMOVQ 416(R20), F4 // 8388608
 	VORR V4.B16, V6.B16, V6.B16
 	VORR V4.B16, V7.B16, V7.B16
 	VORR V4.B16, V8.B16, V8.B16
 	VORR V4.B16, V5.B16, V5.B16
-	FMOVQ 464(R20), F4 // 8388735
+	FMOVQ 432(R20), F4 // 8388735
 	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
@@ -6042,8 +6022,8 @@ row:
 	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
 	WORD $0x6e33de6a // fmul v10.4s, v19.4s, v19.4s
 	WORD $0x6e34de8b // fmul v11.4s, v20.4s, v20.4s
-	FMOVQ 480(R20), F14 // 0.299258956
-	FMOVQ 496(R20), F21 // 0.399747874
+	FMOVQ 448(R20), F14 // 0.299258956
+	FMOVQ 464(R20), F21 // 0.399747874
 	VMOV V21.B16, V22.B16
 	VFMLA V4.S4, V14.S4, V22.S4
 	VMOV V21.B16, V23.B16
@@ -6051,7 +6031,7 @@ row:
 	VMOV V21.B16, V24.B16
 	VFMLA V10.S4, V14.S4, V24.S4
 	VFMLA V11.S4, V14.S4, V21.S4
-	FMOVQ 512(R20), F14 // 0.66666816
+	FMOVQ 480(R20), F14 // 0.66666816
 	VMOV V14.B16, V25.B16
 	VFMLA V4.S4, V22.S4, V25.S4
 	VMOV V14.B16, V22.B16
@@ -6059,7 +6039,7 @@ row:
 	VMOV V14.B16, V23.B16
 	VFMLA V10.S4, V24.S4, V23.S4
 	VFMLA V11.S4, V21.S4, V14.S4
-	FMOVQ 352(R20), F21 // 2
+	FMOVQ 496(R20), F21 // 2
 	VMOV V21.B16, V24.B16
 	VFMLA V4.S4, V25.S4, V24.S4
 	VMOV V21.B16, V4.B16
@@ -6109,7 +6089,7 @@ row:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	FMOVQ 624(R20), F8 // 3.40282347e+38
+	FMOVQ 608(R20), F8 // 3.40282347e+38
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
@@ -6259,12 +6239,12 @@ row_2:
 	FMOVQ (R20), F8 // 1
 	WORD $0x4ea8d489 // fsub v9.4s, v4.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
-	FMOVQ 416(R20), F10 // 1.41421356
-	FMOVQ 416(R20), F11 // 1.41421356
+	FMOVQ 384(R20), F10 // 1.41421356
+	FMOVQ 384(R20), F11 // 1.41421356
 	VMOV V11.B16, V12.B16
 	VFMLA V10.S4, V9.S4, V12.S4
 	VFMLA V10.S4, V8.S4, V11.S4
-	FMOVQ 432(R20), F10 // the exponent
+	FMOVQ 400(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
 	FMOVQ (R20), F10 // 1
@@ -6280,24 +6260,24 @@ row_2:
 	WORD $0x6e28fdce // fdiv v14.4s, v14.4s, v8.4s
 	VUSHR $23, V12.S4, V12.S4
 	VUSHR $23, V11.S4, V11.S4
-	FMOVQ 448(R20), F8 // 8388608
+	FMOVQ 416(R20), F8 // 8388608
 	VORR V8.B16, V12.B16, V12.B16
 	VORR V8.B16, V11.B16, V11.B16
-	FMOVQ 464(R20), F8 // 8388735
+	FMOVQ 432(R20), F8 // 8388735
 	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
 	WORD $0x4ea8d56b // fsub v11.4s, v11.4s, v8.4s
 	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
 	WORD $0x6e2eddc9 // fmul v9.4s, v14.4s, v14.4s
-	FMOVQ 480(R20), F10 // 0.299258956
-	FMOVQ 496(R20), F15 // 0.399747874
+	FMOVQ 448(R20), F10 // 0.299258956
+	FMOVQ 464(R20), F15 // 0.399747874
 	VMOV V15.B16, V16.B16
 	VFMLA V8.S4, V10.S4, V16.S4
 	VFMLA V9.S4, V10.S4, V15.S4
-	FMOVQ 512(R20), F10 // 0.66666816
+	FMOVQ 480(R20), F10 // 0.66666816
 	VMOV V10.B16, V17.B16
 	VFMLA V8.S4, V16.S4, V17.S4
 	VFMLA V9.S4, V15.S4, V10.S4
-	FMOVQ 352(R20), F15 // 2
+	FMOVQ 496(R20), F15 // 2
 	VMOV V15.B16, V16.B16
 	VFMLA V8.S4, V17.S4, V16.S4
 	VFMLA V9.S4, V10.S4, V15.S4
@@ -6310,7 +6290,7 @@ row_2:
 	VFMLA V13.S4, V6.S4, V8.S4
 	VMOV V1.B16, V9.B16
 	VFMLA V14.S4, V7.S4, V9.S4
-	FMOVQ 624(R20), F10 // 3.40282347e+38
+	FMOVQ 608(R20), F10 // 3.40282347e+38
 	WORD $0x4eaaf508 // fmin v8.4s, v8.4s, v10.4s
 	WORD $0x4eaaf529 // fmin v9.4s, v9.4s, v10.4s
 	FMOVQ (R3), F10
@@ -6338,7 +6318,7 @@ row_3:
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
 	FMOVQ (R3), F10
 	FMOVQ 16(R3), F11
-	FMOVQ 592(R20), F12 // 9.09494702e-13
+	FMOVQ 576(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V10.S4, V8.S4, V13.S4
 	VMOV V12.B16, V8.B16
@@ -6355,7 +6335,7 @@ row_3:
 	FMOVQ 16(R4), F9
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	FMOVQ 624(R20), F10 // 3.40282347e+38
+	FMOVQ 608(R20), F10 // 3.40282347e+38
 	WORD $0x4eaaf508 // fmin v8.4s, v8.4s, v10.4s
 	WORD $0x4eaaf529 // fmin v9.4s, v9.4s, v10.4s
 	FMOVQ F8, (R4)
@@ -6478,50 +6458,48 @@ DATA constants<>+240(SB)/8, $0xc1200000c1200000
 DATA constants<>+248(SB)/8, $0xc1200000c1200000
 DATA constants<>+256(SB)/8, $0x4038aa3b4038aa3b
 DATA constants<>+264(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+272(SB)/8, $0x3eb172183eb17218
-DATA constants<>+280(SB)/8, $0x3eb172183eb17218
-DATA constants<>+288(SB)/8, $0x3db6baa23db6baa2
-DATA constants<>+296(SB)/8, $0x3db6baa23db6baa2
-DATA constants<>+304(SB)/8, $0x3e891ec93e891ec9
-DATA constants<>+312(SB)/8, $0x3e891ec93e891ec9
-DATA constants<>+320(SB)/8, $0x3f2aaa563f2aaa56
-DATA constants<>+328(SB)/8, $0x3f2aaa563f2aaa56
-DATA constants<>+336(SB)/8, $0x3faaaa3e3faaaa3e
-DATA constants<>+344(SB)/8, $0x3faaaa3e3faaaa3e
-DATA constants<>+352(SB)/8, $0x4000000040000000
-DATA constants<>+360(SB)/8, $0x4000000040000000
-DATA constants<>+368(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+376(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+384(SB)/8, $0x3c23d70a3c23d70a
-DATA constants<>+392(SB)/8, $0x3c23d70a3c23d70a
-DATA constants<>+400(SB)/8, $0xc2200000c2200000
-DATA constants<>+408(SB)/8, $0xc2200000c2200000
-DATA constants<>+416(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+424(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+432(SB)/8, $0x7f8000007f800000
-DATA constants<>+440(SB)/8, $0x7f8000007f800000
-DATA constants<>+448(SB)/8, $0x4b0000004b000000
-DATA constants<>+456(SB)/8, $0x4b0000004b000000
-DATA constants<>+464(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+472(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+480(SB)/8, $0x3e9938783e993878
-DATA constants<>+488(SB)/8, $0x3e9938783e993878
-DATA constants<>+496(SB)/8, $0x3eccabc13eccabc1
-DATA constants<>+504(SB)/8, $0x3eccabc13eccabc1
-DATA constants<>+512(SB)/8, $0x3f2aaac43f2aaac4
-DATA constants<>+520(SB)/8, $0x3f2aaac43f2aaac4
-DATA constants<>+528(SB)/8, $0x41f0000041f00000
-DATA constants<>+536(SB)/8, $0x41f0000041f00000
-DATA constants<>+544(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+552(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+560(SB)/8, $0x3d9222793d922279
-DATA constants<>+568(SB)/8, $0x3d9222793d922279
-DATA constants<>+576(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+584(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+592(SB)/8, $0x2b8000002b800000
-DATA constants<>+600(SB)/8, $0x2b8000002b800000
-DATA constants<>+608(SB)/8, $0x3e5b33b63e5b33b6
-DATA constants<>+616(SB)/8, $0x3e5b33b63e5b33b6
-DATA constants<>+624(SB)/8, $0x7f7fffff7f7fffff
-DATA constants<>+632(SB)/8, $0x7f7fffff7f7fffff
-GLOBL constants<>(SB), RODATA|NOPTR, $640
+DATA constants<>+272(SB)/8, $0x4b40007e4b40007e
+DATA constants<>+280(SB)/8, $0x4b40007e4b40007e
+DATA constants<>+288(SB)/8, $0x3eb172183eb17218
+DATA constants<>+296(SB)/8, $0x3eb172183eb17218
+DATA constants<>+304(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+312(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+320(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+328(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+336(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+344(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+352(SB)/8, $0x3c23d70a3c23d70a
+DATA constants<>+360(SB)/8, $0x3c23d70a3c23d70a
+DATA constants<>+368(SB)/8, $0xc2200000c2200000
+DATA constants<>+376(SB)/8, $0xc2200000c2200000
+DATA constants<>+384(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+392(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+400(SB)/8, $0x7f8000007f800000
+DATA constants<>+408(SB)/8, $0x7f8000007f800000
+DATA constants<>+416(SB)/8, $0x4b0000004b000000
+DATA constants<>+424(SB)/8, $0x4b0000004b000000
+DATA constants<>+432(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+440(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+448(SB)/8, $0x3e9938783e993878
+DATA constants<>+456(SB)/8, $0x3e9938783e993878
+DATA constants<>+464(SB)/8, $0x3eccabc13eccabc1
+DATA constants<>+472(SB)/8, $0x3eccabc13eccabc1
+DATA constants<>+480(SB)/8, $0x3f2aaac43f2aaac4
+DATA constants<>+488(SB)/8, $0x3f2aaac43f2aaac4
+DATA constants<>+496(SB)/8, $0x4000000040000000
+DATA constants<>+504(SB)/8, $0x4000000040000000
+DATA constants<>+512(SB)/8, $0x41f0000041f00000
+DATA constants<>+520(SB)/8, $0x41f0000041f00000
+DATA constants<>+528(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+536(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+544(SB)/8, $0x3d9222793d922279
+DATA constants<>+552(SB)/8, $0x3d9222793d922279
+DATA constants<>+560(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+568(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+576(SB)/8, $0x2b8000002b800000
+DATA constants<>+584(SB)/8, $0x2b8000002b800000
+DATA constants<>+592(SB)/8, $0x3e5b33b63e5b33b6
+DATA constants<>+600(SB)/8, $0x3e5b33b63e5b33b6
+DATA constants<>+608(SB)/8, $0x7f7fffff7f7fffff
+DATA constants<>+616(SB)/8, $0x7f7fffff7f7fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $624

@@ -41,7 +41,7 @@ var activations = []activation{
 	{
 		"ELU",
 		func(z *value) *value {
-			return z.ifNegative(exponential(z.minusAbs().atLeast(z.f.constant(-40)), 1, true), z)
+			return z.ifNegative(exponential(z.minusAbs().atLeast(z.f.constant(-40)), true), z)
 		},
 		func(a *value) *value { one := a.f.constant(1); return a.plus(one).atMost(one) },
 	},

@@ -23,25 +23,26 @@ func polynomial(x *value, coefficients []float64) *value {
 	return sum
 }
 
-// exponential returns e^(rate·x), less one if asked to, as 2ⁿ·eʳ with a small r.
-// rate is a power of two, and 2ⁿ must be a normal number.
-func exponential(x *value, rate float64, lessOne bool) *value {
+// reduce finds the whole n and the small r with x = n·unit + r. Shifting rounded
+// by the mantissa's length gives 2^(n+scale), which must be a normal number.
+func reduce(x *value, unit, scale float64) (n, r, rounded *value) {
 	f, p := x.f, x.f.fn.precision
-	// Adding this rounds to an integer, and leaves n's exponent field in the low bits.
-	rounder := f.constant(math.Ldexp(1.5, p.mantissaBits) + float64(p.exponentBias))
-	rounded := rounder.plusProduct(x, f.constant(rate*math.Log2E))
-	n := rounded.minus(rounder)
-	r := x.minusProduct(n, f.constant(math.Ln2/rate))
+	// Adding this rounds to an integer, and leaves an exponent field in the low bits.
+	rounder := f.constant(math.Ldexp(1.5, p.mantissaBits) + float64(p.exponentBias) + scale)
+	rounded = rounder.plusProduct(x, f.constant(1/unit))
+	n = rounded.minus(rounder)
+	return n, x.minusProduct(n, f.constant(unit)), rounded
+}
+
+// exponential returns eˣ, less one if asked to, as 2ⁿ·eʳ.
+func exponential(x *value, lessOne bool) *value {
+	f, p := x.f, x.f.fn.precision
+	n, r, rounded := reduce(x, math.Ln2, 0)
 	if !lessOne { // there n is small, or the result is close to −1
 		const ln2Single, ln2Double = 0x1.62e43p-1, 0x1.62e42fefa39efp-1
-		r = r.minusProduct(n, f.constant(choose(p, math.Ln2-ln2Single, math.Ln2-ln2Double)/rate))
+		r = r.minusProduct(n, f.constant(choose(p, math.Ln2-ln2Single, math.Ln2-ln2Double)))
 	}
-	coefficients, scale := expm1Coefficients(p), rate
-	for i := range coefficients {
-		coefficients[i] *= scale
-		scale *= rate
-	}
-	series := polynomial(r, coefficients)
+	series := polynomial(r, expm1Coefficients(p))
 	power := rounded.shift(p.mantissaBits)
 	scaled := power.times(r)
 	if lessOne {
@@ -53,7 +54,7 @@ func exponential(x *value, rate float64, lessOne bool) *value {
 // decay is eˣ for x ≤ 0, and zero below the floor.
 func decay(x *value) *value {
 	floor := expFloor(x.f.fn.precision)
-	e := exponential(x.atLeast(x.f.constant(floor)), 1, false)
+	e := exponential(x.atLeast(x.f.constant(floor)), false)
 	return ifLess(x, x.f.constant(floor), x.f.constant(0), e)
 }
 
@@ -70,9 +71,18 @@ func log1p(u *value) *value {
 	return s.times(polynomial(s.times(s), logCoefficients(p))).plusProduct(n, f.constant(math.Ln2))
 }
 
+// tanh must divide anyway, so it takes e²ʳ as 1 + 2r/b, where b = r·coth r − r. That
+// has a series in r² alone, which needs half the multiplications of e²ʳ's own.
+// With h = 2ⁿ⁻¹, the numerator is (h−½)·b + h·2r. It is never below −b/2, so the
+// result stays between −1 and 1.
 func tanh(z *value) *value {
-	e := exponential(z.clamp(choose(z.f.fn.precision, 10.0, 20.0)), 2, true)
-	return e.over(e.plus(z.f.constant(2)))
+	f, p := z.f, z.f.fn.precision
+	_, r, rounded := reduce(z.clamp(choose(p, 10.0, 20.0)), math.Ln2/2, -1)
+	coefficients, square := cothCoefficients(p), r.times(r)
+	b := f.constant(coefficients[0]).minus(r).plusProduct(square, polynomial(square, coefficients[1:]))
+	h := rounded.shift(p.mantissaBits)
+	numerator := h.times(r.plus(r)).plusProduct(h.minus(f.constant(0.5)), b)
+	return numerator.over(numerator.plus(b))
 }
 
 func sigmoid(z *value) *value { return sigmoidFrom(z, decay(z.minusAbs())) }
