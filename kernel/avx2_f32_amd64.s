@@ -94,6 +94,7 @@ store:
 	ADDQ R11, R12
 	VMOVUPS Y0, (R12)
 	VMOVUPS Y1, 32(R12)
+	ADDQ $64, R11
 	JMP rowsDone
 
 rows2:
@@ -140,6 +141,7 @@ store_2:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Y2, (R12)
 	VMOVUPS Y3, 32(R12)
+	ADDQ $64, R11
 	JMP rowsDone
 
 rows3:
@@ -199,6 +201,7 @@ store_3:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Y4, (R12)
 	VMOVUPS Y5, 32(R12)
+	ADDQ $64, R11
 	JMP rowsDone
 
 rows4:
@@ -271,6 +274,7 @@ store_4:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Y6, (R12)
 	VMOVUPS Y7, 32(R12)
+	ADDQ $64, R11
 	JMP rowsDone
 
 rows5:
@@ -356,6 +360,7 @@ store_5:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Y8, (R12)
 	VMOVUPS Y9, 32(R12)
+	ADDQ $64, R11
 	JMP rowsDone
 
 rows6:
@@ -454,9 +459,9 @@ store_6:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Y10, (R12)
 	VMOVUPS Y11, 32(R12)
+	ADDQ $64, R11
 
 rowsDone:
-	ADDQ $64, R11
 	CMPQ R11, width+48(FP)
 	JLT tile
 	MOVQ bStrideM+72(FP), R12
@@ -475,11 +480,11 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func dotsAVX2F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+// func dotsAVX2F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 //
-// grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.
-TEXT ·dotsAVX2F32(SB), NOSPLIT, $0-72
-	MOVQ lines+40(FP), AX
+// grad[i][j] += a[i]·d[j], the dot product of two features over some lines of a block. a and d point to the first of them. A skip leads from the end of a feature to its start in the next panel.
+TEXT ·dotsAVX2F32(SB), NOSPLIT, $0-80
+	MOVQ endLine+48(FP), AX
 
 band:
 	MOVQ n+32(FP), BX
@@ -494,7 +499,7 @@ pass:
 	ADDQ SI, DI
 	MOVQ DX, R8
 	ADDQ SI, R8
-	MOVQ $0, R9
+	MOVQ firstLine+40(FP), R9
 	MOVQ m+24(FP), R10
 	CMPQ R10, $3
 	JGE rows3
@@ -522,8 +527,8 @@ term:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term
 
 summed:
@@ -544,8 +549,8 @@ term_2:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_2
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_2
 
 summed_2:
@@ -568,8 +573,8 @@ term_3:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_3
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_3
 
 summed_3:
@@ -594,8 +599,8 @@ term_4:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_4
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_4
 
 summed_4:
@@ -647,8 +652,8 @@ term_5:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_5
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_5
 
 summed_5:
@@ -672,8 +677,8 @@ term_6:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_6
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_6
 
 summed_6:
@@ -700,8 +705,8 @@ term_7:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_7
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_7
 
 summed_7:
@@ -731,8 +736,8 @@ term_8:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_8
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_8
 
 summed_8:
@@ -753,7 +758,7 @@ columnsDone_2:
 	VEXTRACTF128 $1, Y0, X9
 	VADDPS X9, X8, X8
 	VMOVUPS X8, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Y5, Y4, Y0
 	VSHUFPS $0x88, Y5, Y4, Y4
 	VADDPS Y0, Y4, Y4
@@ -804,8 +809,8 @@ term_9:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_9
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_9
 
 summed_9:
@@ -832,8 +837,8 @@ term_10:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_10
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_10
 
 summed_10:
@@ -864,8 +869,8 @@ term_11:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_11
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_11
 
 summed_11:
@@ -900,8 +905,8 @@ term_12:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_12
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_12
 
 summed_12:
@@ -922,7 +927,7 @@ columnsDone_3:
 	VEXTRACTF128 $1, Y0, X13
 	VADDPS X13, X12, X12
 	VMOVUPS X12, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Y5, Y4, Y0
 	VSHUFPS $0x88, Y5, Y4, Y4
 	VADDPS Y0, Y4, Y4
@@ -936,7 +941,7 @@ columnsDone_3:
 	VEXTRACTF128 $1, Y4, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Y9, Y8, Y0
 	VSHUFPS $0x88, Y9, Y8, Y8
 	VADDPS Y0, Y8, Y8
@@ -963,7 +968,7 @@ rowsDone:
 	MOVQ $768, R11
 	ADDQ a+8(FP), R11
 	MOVQ R11, a+8(FP)
-	MOVQ gStride+48(FP), R11
+	MOVQ gStride+56(FP), R11
 	IMULQ $3, R11
 	ADDQ grad+0(FP), R11
 	MOVQ R11, grad+0(FP)

@@ -57,6 +57,12 @@ sum:
 	MOVQ m+32(FP), R12
 	MOVQ width+48(FP), R13
 	SUBQ R11, R13
+	// A tile of one line has too few sums to hide their latency, so leave two.
+	CMPQ R13, $320
+	JNE sized
+	MOVQ $192, R13
+
+sized:
 	CMPQ R12, $6
 	JGE rows6
 	CMPQ R12, $5
@@ -99,6 +105,7 @@ store:
 	MOVQ c+0(FP), R12
 	ADDQ R11, R12
 	VMOVUPS Z0, (R12)
+	ADDQ $64, R11
 	JMP linesDone
 
 lines2:
@@ -134,6 +141,7 @@ store_2:
 	ADDQ R11, R12
 	VMOVUPS Z0, (R12)
 	VMOVUPS Z1, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone
 
 lines3:
@@ -175,6 +183,7 @@ store_3:
 	VMOVUPS Z0, (R12)
 	VMOVUPS Z1, 64(R12)
 	VMOVUPS Z2, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone
 
 lines4:
@@ -222,6 +231,7 @@ store_4:
 	VMOVUPS Z1, 64(R12)
 	VMOVUPS Z2, 128(R12)
 	VMOVUPS Z3, 192(R12)
+	ADDQ $256, R11
 
 linesDone:
 	JMP rowsDone
@@ -267,6 +277,7 @@ store_5:
 	VMOVUPS Z0, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z1, (R12)
+	ADDQ $64, R11
 	JMP linesDone_2
 
 lines2_2:
@@ -315,6 +326,7 @@ store_6:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z2, (R12)
 	VMOVUPS Z3, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_2
 
 lines3_2:
@@ -374,6 +386,7 @@ store_7:
 	VMOVUPS Z3, (R12)
 	VMOVUPS Z4, 64(R12)
 	VMOVUPS Z5, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_2
 
 lines4_2:
@@ -444,6 +457,7 @@ store_8:
 	VMOVUPS Z5, 64(R12)
 	VMOVUPS Z6, 128(R12)
 	VMOVUPS Z7, 192(R12)
+	ADDQ $256, R11
 
 linesDone_2:
 	JMP rowsDone
@@ -497,6 +511,7 @@ store_9:
 	VMOVUPS Z1, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z2, (R12)
+	ADDQ $64, R11
 	JMP linesDone_3
 
 lines2_3:
@@ -558,6 +573,7 @@ store_10:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z4, (R12)
 	VMOVUPS Z5, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_3
 
 lines3_3:
@@ -635,6 +651,7 @@ store_11:
 	VMOVUPS Z6, (R12)
 	VMOVUPS Z7, 64(R12)
 	VMOVUPS Z8, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_3
 
 lines4_3:
@@ -728,6 +745,7 @@ store_12:
 	VMOVUPS Z9, 64(R12)
 	VMOVUPS Z10, 128(R12)
 	VMOVUPS Z11, 192(R12)
+	ADDQ $256, R11
 
 linesDone_3:
 	JMP rowsDone
@@ -789,6 +807,7 @@ store_13:
 	VMOVUPS Z2, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z3, (R12)
+	ADDQ $64, R11
 	JMP linesDone_4
 
 lines2_4:
@@ -863,6 +882,7 @@ store_14:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z6, (R12)
 	VMOVUPS Z7, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_4
 
 lines3_4:
@@ -958,6 +978,7 @@ store_15:
 	VMOVUPS Z9, (R12)
 	VMOVUPS Z10, 64(R12)
 	VMOVUPS Z11, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_4
 
 lines4_4:
@@ -1074,6 +1095,7 @@ store_16:
 	VMOVUPS Z13, 64(R12)
 	VMOVUPS Z14, 128(R12)
 	VMOVUPS Z15, 192(R12)
+	ADDQ $256, R11
 
 linesDone_4:
 	JMP rowsDone
@@ -1143,6 +1165,7 @@ store_17:
 	VMOVUPS Z3, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z4, (R12)
+	ADDQ $64, R11
 	JMP linesDone_5
 
 lines2_5:
@@ -1230,6 +1253,7 @@ store_18:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z8, (R12)
 	VMOVUPS Z9, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_5
 
 lines3_5:
@@ -1343,6 +1367,7 @@ store_19:
 	VMOVUPS Z12, (R12)
 	VMOVUPS Z13, 64(R12)
 	VMOVUPS Z14, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_5
 
 lines4_5:
@@ -1482,6 +1507,7 @@ store_20:
 	VMOVUPS Z17, 64(R12)
 	VMOVUPS Z18, 128(R12)
 	VMOVUPS Z19, 192(R12)
+	ADDQ $256, R11
 
 linesDone_5:
 	JMP rowsDone
@@ -1559,6 +1585,7 @@ store_21:
 	VMOVUPS Z4, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z5, (R12)
+	ADDQ $64, R11
 	JMP linesDone_6
 
 lines2_6:
@@ -1659,6 +1686,7 @@ store_22:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z10, (R12)
 	VMOVUPS Z11, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_6
 
 lines3_6:
@@ -1790,6 +1818,7 @@ store_23:
 	VMOVUPS Z15, (R12)
 	VMOVUPS Z16, 64(R12)
 	VMOVUPS Z17, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_6
 
 lines4_6:
@@ -1952,11 +1981,11 @@ store_24:
 	VMOVUPS Z21, 64(R12)
 	VMOVUPS Z22, 128(R12)
 	VMOVUPS Z23, 192(R12)
+	ADDQ $256, R11
 
 linesDone_6:
 
 rowsDone:
-	ADDQ $256, R11
 	CMPQ R11, width+48(FP)
 	JLT tile
 	MOVQ bStrideM+72(FP), R12
@@ -1975,11 +2004,11 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func dotsAVX512F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+// func dotsAVX512F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 //
-// grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.
-TEXT ·dotsAVX512F32(SB), NOSPLIT, $0-72
-	MOVQ lines+40(FP), AX
+// grad[i][j] += a[i]·d[j], the dot product of two features over some lines of a block. a and d point to the first of them. A skip leads from the end of a feature to its start in the next panel.
+TEXT ·dotsAVX512F32(SB), NOSPLIT, $0-80
+	MOVQ endLine+48(FP), AX
 
 band:
 	MOVQ n+32(FP), BX
@@ -1994,7 +2023,7 @@ pass:
 	ADDQ SI, DI
 	MOVQ DX, R8
 	ADDQ SI, R8
-	MOVQ $0, R9
+	MOVQ firstLine+40(FP), R9
 	MOVQ m+24(FP), R10
 	CMPQ R10, $6
 	JGE rows6
@@ -2028,8 +2057,8 @@ term:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term
 
 summed:
@@ -2050,8 +2079,8 @@ term_2:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_2
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_2
 
 summed_2:
@@ -2074,8 +2103,8 @@ term_3:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_3
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_3
 
 summed_3:
@@ -2100,8 +2129,8 @@ term_4:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_4
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_4
 
 summed_4:
@@ -2157,8 +2186,8 @@ term_5:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_5
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_5
 
 summed_5:
@@ -2182,8 +2211,8 @@ term_6:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_6
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_6
 
 summed_6:
@@ -2210,8 +2239,8 @@ term_7:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_7
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_7
 
 summed_7:
@@ -2241,8 +2270,8 @@ term_8:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_8
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_8
 
 summed_8:
@@ -2267,7 +2296,7 @@ columnsDone_2:
 	VEXTRACTF32X4 $3, Z0, X9
 	VADDPS X9, X8, X8
 	VMOVUPS X8, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z5, Z4, Z0
 	VSHUFPS $0x88, Z5, Z4, Z4
 	VADDPS Z0, Z4, Z4
@@ -2322,8 +2351,8 @@ term_9:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_9
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_9
 
 summed_9:
@@ -2350,8 +2379,8 @@ term_10:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_10
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_10
 
 summed_10:
@@ -2382,8 +2411,8 @@ term_11:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_11
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_11
 
 summed_11:
@@ -2418,8 +2447,8 @@ term_12:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_12
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_12
 
 summed_12:
@@ -2444,7 +2473,7 @@ columnsDone_3:
 	VEXTRACTF32X4 $3, Z0, X13
 	VADDPS X13, X12, X12
 	VMOVUPS X12, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z5, Z4, Z0
 	VSHUFPS $0x88, Z5, Z4, Z4
 	VADDPS Z0, Z4, Z4
@@ -2462,7 +2491,7 @@ columnsDone_3:
 	VEXTRACTF32X4 $3, Z4, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z9, Z8, Z0
 	VSHUFPS $0x88, Z9, Z8, Z8
 	VADDPS Z0, Z8, Z8
@@ -2523,8 +2552,8 @@ term_13:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_13
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_13
 
 summed_13:
@@ -2554,8 +2583,8 @@ term_14:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_14
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_14
 
 summed_14:
@@ -2590,8 +2619,8 @@ term_15:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_15
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_15
 
 summed_15:
@@ -2631,8 +2660,8 @@ term_16:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_16
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_16
 
 summed_16:
@@ -2657,7 +2686,7 @@ columnsDone_4:
 	VEXTRACTF32X4 $3, Z0, X17
 	VADDPS X17, X16, X16
 	VMOVUPS X16, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z5, Z4, Z0
 	VSHUFPS $0x88, Z5, Z4, Z4
 	VADDPS Z0, Z4, Z4
@@ -2675,7 +2704,7 @@ columnsDone_4:
 	VEXTRACTF32X4 $3, Z4, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z9, Z8, Z0
 	VSHUFPS $0x88, Z9, Z8, Z8
 	VADDPS Z0, Z8, Z8
@@ -2693,7 +2722,7 @@ columnsDone_4:
 	VEXTRACTF32X4 $3, Z8, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z13, Z12, Z0
 	VSHUFPS $0x88, Z13, Z12, Z12
 	VADDPS Z0, Z12, Z12
@@ -2760,8 +2789,8 @@ term_17:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_17
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_17
 
 summed_17:
@@ -2794,8 +2823,8 @@ term_18:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_18
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_18
 
 summed_18:
@@ -2834,8 +2863,8 @@ term_19:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_19
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_19
 
 summed_19:
@@ -2880,8 +2909,8 @@ term_20:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_20
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_20
 
 summed_20:
@@ -2906,7 +2935,7 @@ columnsDone_5:
 	VEXTRACTF32X4 $3, Z0, X21
 	VADDPS X21, X20, X20
 	VMOVUPS X20, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z5, Z4, Z0
 	VSHUFPS $0x88, Z5, Z4, Z4
 	VADDPS Z0, Z4, Z4
@@ -2924,7 +2953,7 @@ columnsDone_5:
 	VEXTRACTF32X4 $3, Z4, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z9, Z8, Z0
 	VSHUFPS $0x88, Z9, Z8, Z8
 	VADDPS Z0, Z8, Z8
@@ -2942,7 +2971,7 @@ columnsDone_5:
 	VEXTRACTF32X4 $3, Z8, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z13, Z12, Z0
 	VSHUFPS $0x88, Z13, Z12, Z12
 	VADDPS Z0, Z12, Z12
@@ -2960,7 +2989,7 @@ columnsDone_5:
 	VEXTRACTF32X4 $3, Z12, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z17, Z16, Z0
 	VSHUFPS $0x88, Z17, Z16, Z16
 	VADDPS Z0, Z16, Z16
@@ -3033,8 +3062,8 @@ term_21:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_21
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_21
 
 summed_21:
@@ -3070,8 +3099,8 @@ term_22:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_22
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_22
 
 summed_22:
@@ -3114,8 +3143,8 @@ term_23:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_23
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_23
 
 summed_23:
@@ -3165,8 +3194,8 @@ term_24:
 	ADDQ $64, R8
 	TESTQ $3, R9
 	JNE term_24
-	ADDQ aSkip+56(FP), DI
-	ADDQ dSkip+64(FP), R8
+	ADDQ aSkip+64(FP), DI
+	ADDQ dSkip+72(FP), R8
 	JMP term_24
 
 summed_24:
@@ -3191,7 +3220,7 @@ columnsDone_6:
 	VEXTRACTF32X4 $3, Z0, X25
 	VADDPS X25, X24, X24
 	VMOVUPS X24, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z5, Z4, Z0
 	VSHUFPS $0x88, Z5, Z4, Z4
 	VADDPS Z0, Z4, Z4
@@ -3209,7 +3238,7 @@ columnsDone_6:
 	VEXTRACTF32X4 $3, Z4, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z9, Z8, Z0
 	VSHUFPS $0x88, Z9, Z8, Z8
 	VADDPS Z0, Z8, Z8
@@ -3227,7 +3256,7 @@ columnsDone_6:
 	VEXTRACTF32X4 $3, Z8, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z13, Z12, Z0
 	VSHUFPS $0x88, Z13, Z12, Z12
 	VADDPS Z0, Z12, Z12
@@ -3245,7 +3274,7 @@ columnsDone_6:
 	VEXTRACTF32X4 $3, Z12, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z17, Z16, Z0
 	VSHUFPS $0x88, Z17, Z16, Z16
 	VADDPS Z0, Z16, Z16
@@ -3263,7 +3292,7 @@ columnsDone_6:
 	VEXTRACTF32X4 $3, Z16, X1
 	VADDPS X1, X0, X0
 	VMOVUPS X0, (R11)
-	ADDQ gStride+48(FP), R11
+	ADDQ gStride+56(FP), R11
 	VSHUFPS $0xdd, Z21, Z20, Z0
 	VSHUFPS $0x88, Z21, Z20, Z20
 	VADDPS Z0, Z20, Z20
@@ -3291,7 +3320,7 @@ rowsDone:
 	MOVQ $1536, R11
 	ADDQ a+8(FP), R11
 	MOVQ R11, a+8(FP)
-	MOVQ gStride+48(FP), R11
+	MOVQ gStride+56(FP), R11
 	IMULQ $6, R11
 	ADDQ grad+0(FP), R11
 	MOVQ R11, grad+0(FP)
@@ -8858,6 +8887,12 @@ sum:
 	MOVQ m+32(FP), R12
 	MOVQ width+48(FP), R13
 	SUBQ R11, R13
+	// A tile of one line has too few sums to hide their latency, so leave two.
+	CMPQ R13, $320
+	JNE sized
+	MOVQ $192, R13
+
+sized:
 	CMPQ R12, $6
 	JGE rows6
 	CMPQ R12, $5
@@ -8900,6 +8935,7 @@ store:
 	MOVQ c+0(FP), R12
 	ADDQ R11, R12
 	VMOVUPS Z0, (R12)
+	ADDQ $64, R11
 	JMP linesDone
 
 lines2:
@@ -8935,6 +8971,7 @@ store_2:
 	ADDQ R11, R12
 	VMOVUPS Z0, (R12)
 	VMOVUPS Z1, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone
 
 lines3:
@@ -8976,6 +9013,7 @@ store_3:
 	VMOVUPS Z0, (R12)
 	VMOVUPS Z1, 64(R12)
 	VMOVUPS Z2, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone
 
 lines4:
@@ -9023,6 +9061,7 @@ store_4:
 	VMOVUPS Z1, 64(R12)
 	VMOVUPS Z2, 128(R12)
 	VMOVUPS Z3, 192(R12)
+	ADDQ $256, R11
 
 linesDone:
 	JMP rowsDone
@@ -9068,6 +9107,7 @@ store_5:
 	VMOVUPS Z0, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z1, (R12)
+	ADDQ $64, R11
 	JMP linesDone_2
 
 lines2_2:
@@ -9116,6 +9156,7 @@ store_6:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z2, (R12)
 	VMOVUPS Z3, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_2
 
 lines3_2:
@@ -9175,6 +9216,7 @@ store_7:
 	VMOVUPS Z3, (R12)
 	VMOVUPS Z4, 64(R12)
 	VMOVUPS Z5, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_2
 
 lines4_2:
@@ -9245,6 +9287,7 @@ store_8:
 	VMOVUPS Z5, 64(R12)
 	VMOVUPS Z6, 128(R12)
 	VMOVUPS Z7, 192(R12)
+	ADDQ $256, R11
 
 linesDone_2:
 	JMP rowsDone
@@ -9298,6 +9341,7 @@ store_9:
 	VMOVUPS Z1, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z2, (R12)
+	ADDQ $64, R11
 	JMP linesDone_3
 
 lines2_3:
@@ -9359,6 +9403,7 @@ store_10:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z4, (R12)
 	VMOVUPS Z5, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_3
 
 lines3_3:
@@ -9436,6 +9481,7 @@ store_11:
 	VMOVUPS Z6, (R12)
 	VMOVUPS Z7, 64(R12)
 	VMOVUPS Z8, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_3
 
 lines4_3:
@@ -9529,6 +9575,7 @@ store_12:
 	VMOVUPS Z9, 64(R12)
 	VMOVUPS Z10, 128(R12)
 	VMOVUPS Z11, 192(R12)
+	ADDQ $256, R11
 
 linesDone_3:
 	JMP rowsDone
@@ -9590,6 +9637,7 @@ store_13:
 	VMOVUPS Z2, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z3, (R12)
+	ADDQ $64, R11
 	JMP linesDone_4
 
 lines2_4:
@@ -9664,6 +9712,7 @@ store_14:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z6, (R12)
 	VMOVUPS Z7, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_4
 
 lines3_4:
@@ -9759,6 +9808,7 @@ store_15:
 	VMOVUPS Z9, (R12)
 	VMOVUPS Z10, 64(R12)
 	VMOVUPS Z11, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_4
 
 lines4_4:
@@ -9875,6 +9925,7 @@ store_16:
 	VMOVUPS Z13, 64(R12)
 	VMOVUPS Z14, 128(R12)
 	VMOVUPS Z15, 192(R12)
+	ADDQ $256, R11
 
 linesDone_4:
 	JMP rowsDone
@@ -9944,6 +9995,7 @@ store_17:
 	VMOVUPS Z3, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z4, (R12)
+	ADDQ $64, R11
 	JMP linesDone_5
 
 lines2_5:
@@ -10031,6 +10083,7 @@ store_18:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z8, (R12)
 	VMOVUPS Z9, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_5
 
 lines3_5:
@@ -10144,6 +10197,7 @@ store_19:
 	VMOVUPS Z12, (R12)
 	VMOVUPS Z13, 64(R12)
 	VMOVUPS Z14, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_5
 
 lines4_5:
@@ -10283,6 +10337,7 @@ store_20:
 	VMOVUPS Z17, 64(R12)
 	VMOVUPS Z18, 128(R12)
 	VMOVUPS Z19, 192(R12)
+	ADDQ $256, R11
 
 linesDone_5:
 	JMP rowsDone
@@ -10360,6 +10415,7 @@ store_21:
 	VMOVUPS Z4, (R12)
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z5, (R12)
+	ADDQ $64, R11
 	JMP linesDone_6
 
 lines2_6:
@@ -10460,6 +10516,7 @@ store_22:
 	ADDQ cStride+56(FP), R12
 	VMOVUPS Z10, (R12)
 	VMOVUPS Z11, 64(R12)
+	ADDQ $128, R11
 	JMP linesDone_6
 
 lines3_6:
@@ -10591,6 +10648,7 @@ store_23:
 	VMOVUPS Z15, (R12)
 	VMOVUPS Z16, 64(R12)
 	VMOVUPS Z17, 128(R12)
+	ADDQ $192, R11
 	JMP linesDone_6
 
 lines4_6:
@@ -10753,11 +10811,11 @@ store_24:
 	VMOVUPS Z21, 64(R12)
 	VMOVUPS Z22, 128(R12)
 	VMOVUPS Z23, 192(R12)
+	ADDQ $256, R11
 
 linesDone_6:
 
 rowsDone:
-	ADDQ $256, R11
 	CMPQ R11, width+48(FP)
 	JLT tile
 	MOVQ bStrideM+72(FP), R12

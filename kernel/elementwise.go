@@ -52,7 +52,7 @@ type Loss[T Float] struct {
 	Limit           T      // for Huber; [Largest] gives the squared error
 	Out, Target     Ref[T] // panels
 	Weight          Ref[T] // of each row
-	Delta           Ref[T] // a panel that receives the slopes with respect to Out
+	Delta           Ref[T] // a panel that receives the slopes with respect to Out, which it may be
 	Sums            Ref[T] // each row's weighted loss is added to its entry
 	Features, Lines int
 }

@@ -147,13 +147,18 @@ func activateAll[T Float](a Activation, values []float64) {
 	}
 }
 
-// softmax works on values that are a stride apart. It returns the largest sum, and
-// the total of the exponentials relative to it.
-func softmax[T Float](dst, src []T, features, stride int) (largest, total float64) {
-	largest = math.Inf(-1)
+func largestOf[T Float](values []T, features, stride int) float64 {
+	largest := math.Inf(-1)
 	for at := 0; at < features*stride; at += stride {
-		largest = max(largest, float64(src[at]))
+		largest = max(largest, float64(values[at]))
 	}
+	return largest
+}
+
+// softmax works on values that are a stride apart. It returns the total of the
+// exponentials, relative to the largest.
+func softmax[T Float](dst, src []T, features, stride int) (total float64) {
+	largest := largestOf(src, features, stride)
 	for at := 0; at < features*stride; at += stride {
 		e := decay[T](float64(src[at]) - largest)
 		dst[at], total = T(e), total+e
@@ -161,7 +166,7 @@ func softmax[T Float](dst, src []T, features, stride int) (largest, total float6
 	for at := 0; at < features*stride; at += stride {
 		dst[at] /= T(total)
 	}
-	return largest, total
+	return total
 }
 
 func backpropagateGeneric[T Float](a Activation, delta, saved []T, features, width int) {
@@ -239,13 +244,14 @@ func (r *lossRow[T]) sigmoidEntropy() (loss float64) {
 }
 
 func (r *lossRow[T]) softmaxEntropy() (loss float64) {
-	largest, total := softmax(r.delta, r.out, r.features, PanelRows[T]())
+	largest := largestOf(r.out, r.features, PanelRows[T]())
 	var mass T
 	for f := range r.features {
 		at := f * PanelRows[T]()
 		mass += r.target[at]
 		loss += float64(r.target[at]) * min(largest-float64(r.out[at]), math.MaxFloat64)
 	}
+	total := softmax(r.delta, r.out, r.features, PanelRows[T]())
 	for f := range r.features {
 		at := f * PanelRows[T]()
 		r.delta[at] = r.delta[at]*mass - r.target[at]

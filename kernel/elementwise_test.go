@@ -167,6 +167,10 @@ func testLossErrorBounds[T Float](t *testing.T, s *Set[T]) {
 			l.Out, l.Target, l.Weight, l.Delta, l.Sums = Fixed(out), Fixed(target), Fixed(weights), Fixed(deltas), Fixed(sums)
 			l.Features, l.Lines = outputs, PanelLines
 			s.AddLoss(l)()
+			inPlace, again := slices.Clone(out), make([]T, rows)
+			l.Out, l.Delta, l.Sums = Fixed(inPlace), Fixed(inPlace), Fixed(again)
+			s.AddLoss(l)()
+			require.Equal(t, [][]T{deltas, sums}, [][]T{inPlace, again})
 			for row := range rows {
 				weight, what := num(float64(weights[row])), fmt.Sprint("loss ", l.Kind, " of ", column(target, row))
 				loss, size, slopes := exactLoss(l.Kind, l.Limit, column(out, row), column(target, row))

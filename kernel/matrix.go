@@ -1,6 +1,9 @@
 package kernel
 
-import "unsafe"
+import (
+	"iter"
+	"unsafe"
+)
 
 // Product describes the matrix product
 //
@@ -49,7 +52,10 @@ func (s *Set[T]) Multiply(p Product[T]) Op {
 		return func() { multiplyGeneric(&p) }
 	}
 	if p.M > p.partHeight(callLimit) {
-		parts := s.MultiplyInParts(p, callLimit)
+		var parts []Op
+		for _, part := range p.Parts(callLimit) {
+			parts = append(parts, s.Multiply(part))
+		}
 		return func() { Run(parts) }
 	}
 	product, ahead, aheadStep, accumulate := s.asm.product, p.A, 0, 0
@@ -76,31 +82,33 @@ func (p *Product[T]) partHeight(cost int) int {
 	return max(cost/p.K/p.Lines/tileHeight, 1) * tileHeight
 }
 
-// MultiplyInParts returns ops of about the given cost, in multiplications of a
-// line, that compute p between them. They may run in any order, or at once.
-func (s *Set[T]) MultiplyInParts(p Product[T], cost int) []Op {
-	var ops []Op
-	for height := p.partHeight(cost); p.M > 0; {
-		part := p
-		part.M = min(height, p.M)
-		part.AheadLines = int(int64(p.AheadLines) * int64(part.M) / int64(p.M))
-		ops = append(ops, s.Multiply(part))
-		p.C, p.B, p.M = p.C.Plus(part.M*p.CStride), p.B.Plus(part.M*p.BStrideM), p.M-part.M
-		p.Ahead, p.AheadLines = p.Ahead.Plus(part.AheadLines*Lanes[T]()), p.AheadLines-part.AheadLines
+// Parts cuts p into products of about the given cost, in multiplications of a
+// line, each with its first row of C. They may run in any order, or at once.
+func (p *Product[T]) Parts(cost int) iter.Seq2[int, Product[T]] {
+	return func(yield func(int, Product[T]) bool) {
+		aheadBefore := func(row int) int { return int(int64(p.AheadLines) * int64(row) / int64(p.M)) }
+		for first, height := 0, p.partHeight(cost); first < p.M; first += height {
+			part := *p
+			part.C, part.B, part.M = p.C.Plus(first*p.CStride), p.B.Plus(first*p.BStrideM), min(height, p.M-first)
+			part.Ahead, part.AheadLines = p.Ahead.Plus(aheadBefore(first)*Lanes[T]()), aheadBefore(first+part.M)-aheadBefore(first)
+			if !yield(first, part) {
+				return
+			}
+		}
 	}
-	return ops
 }
 
 // Dots describes the dot products of two sets of features over a block of panels:
 //
 //	G[i·GStride+j] += Σ A[i][row] · D[j][row]
 //
-// for i < M, j < N and the rows of the first Lines lines. APanel and DPanel lead
-// from one panel to the next. Each row of G is read and written up to a multiple
-// of four columns, with zero added past N.
+// for i < M, j < N and the rows of the first Lines lines, less the first Skip,
+// which are in the first panel. APanel and DPanel lead from one panel to the next.
+// Each row of G is read and written up to a multiple of four columns, with zero
+// added past N.
 type Dots[T Float] struct {
 	G, A, D                 Ref[T]
-	M, N, Lines             int
+	M, N, Lines, Skip       int
 	GStride, APanel, DPanel int
 }
 
@@ -111,12 +119,16 @@ func (s *Set[T]) AddDots(d Dots[T]) Op {
 	panels, rows, size := (d.Lines+PanelLines-1)/PanelLines, PanelRows[T](), sizeOf[T]()
 	written := d.G.matrix(d.M, d.GStride, (d.N+3)&^3)
 	inputs, deltas := d.A.matrix(panels, d.APanel, d.M*rows), d.D.matrix(panels, d.DPanel, d.N*rows)
-	if s.asm == nil {
+	switch {
+	case d.Skip < 0 || d.Skip >= min(d.Lines, PanelLines):
+		panic("kernel: Skip is out of range")
+	case s.asm == nil:
 		return func() { addDotsGeneric(&d) }
 	}
-	dots, g, a, delta, m, n, lines := s.asm.dots, d.G, d.A, d.D, d.M, d.N, d.Lines
+	dots, g, m, n, first, end := s.asm.dots, d.G, d.M, d.N, d.Skip, d.Lines
+	a, delta := d.A.Plus(first*Lanes[T]()), d.D.Plus(first*Lanes[T]())
 	gStride, aSkip, dSkip := d.GStride*size, (d.APanel-rows)*size, (d.DPanel-rows)*size
-	return observed(func() { dots(g.pointer(), a.pointer(), delta.pointer(), m, n, lines, gStride, aSkip, dSkip) },
+	return observed(func() { dots(g.pointer(), a.pointer(), delta.pointer(), m, n, first, end, gStride, aSkip, dSkip) },
 		[]operand[T]{written}, inputs, deltas)
 }
 

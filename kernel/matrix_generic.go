@@ -56,10 +56,10 @@ func addDotsGeneric[T Float](d *Dots[T]) {
 	for i := 0; i < d.M; i += 2 {
 		for j := 0; j < d.N; j += 3 {
 			var sums [2][3]T
-			for panel, left := 0, d.Lines*Lanes[T](); left > 0; panel, left = panel+1, left-stride {
-				a := func(n int) []T { return inputs[panel*d.APanel+min(i+n, d.M-1)*stride:] }
-				b := func(n int) []T { return deltas[panel*d.DPanel+min(j+n, d.N-1)*stride:] }
-				addSixDots(&sums, a(0)[:min(left, stride)], a(1), b(0), b(1), b(2))
+			for panel, first, left := 0, d.Skip*Lanes[T](), d.Lines*Lanes[T](); left > 0; panel, first, left = panel+1, 0, left-stride {
+				a := func(n int) []T { return inputs[panel*d.APanel+min(i+n, d.M-1)*stride+first:] }
+				b := func(n int) []T { return deltas[panel*d.DPanel+min(j+n, d.N-1)*stride+first:] }
+				addSixDots(&sums, a(0)[:min(left, stride)-first], a(1), b(0), b(1), b(2))
 			}
 			for m := range min(2, d.M-i) {
 				for n := range min(3, d.N-j) {

@@ -61,14 +61,14 @@ func testAddDots[T Float](t *testing.T, s *Set[T]) {
 			lines := 1 + (m*n)%9
 			fenced(t, fmt.Sprint(m, n, lines), func(f *fence[T]) {
 				panels, columns := (lines+PanelLines-1)/PanelLines, (n+3)&^3
-				d := Dots[T]{M: m, N: n, Lines: lines, GStride: columns + 1, APanel: m*rows + 5, DPanel: n*rows + 3}
+				d := Dots[T]{M: m, N: n, Lines: lines, Skip: (m + n) % min(lines, PanelLines), GStride: columns + 1, APanel: m*rows + 5, DPanel: n*rows + 3}
 				g, a, deltas := f.values(span(m, d.GStride, columns)), f.input(span(panels, d.APanel, m*rows)), f.input(span(panels, d.DPanel, n*rows))
 				before := slices.Clone(g)
 				d.G, d.A, d.D = Fixed(g), Fixed(a), Fixed(deltas)
 				s.AddDots(d)()
 				f.matches(g, before, d.GStride, n, float64(lines*Lanes[T]())*epsilon[T](), func(i, j int) float64 {
 					sum := float64(before[i*d.GStride+j])
-					for r := range lines * Lanes[T]() {
+					for r := d.Skip * Lanes[T](); r < lines*Lanes[T](); r++ {
 						sum += float64(a[r/rows*d.APanel+i*rows+r%rows]) * float64(deltas[r/rows*d.DPanel+j*rows+r%rows])
 					}
 					return sum

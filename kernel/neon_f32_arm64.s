@@ -115,6 +115,7 @@ store:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows2:
@@ -185,6 +186,7 @@ store_2:
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows3:
@@ -280,6 +282,7 @@ store_3:
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows4:
@@ -400,6 +403,7 @@ store_4:
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows5:
@@ -545,6 +549,7 @@ store_5:
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows6:
@@ -715,9 +720,9 @@ store_6:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
+	ADD $64, R9
 
 rowsDone:
-	ADD $64, R9
 	MOVD width+48(FP), R19
 	CMP R19, R9
 	BLT tile
@@ -740,11 +745,11 @@ rowsDone:
 	BGT band
 	RET
 
-// func dotsNEONF32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+// func dotsNEONF32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 //
-// grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.
-TEXT ·dotsNEONF32(SB), NOSPLIT, $0-72
-	MOVD lines+40(FP), R0
+// grad[i][j] += a[i]·d[j], the dot product of two features over some lines of a block. a and d point to the first of them. A skip leads from the end of a feature to its start in the next panel.
+TEXT ·dotsNEONF32(SB), NOSPLIT, $0-80
+	MOVD endLine+48(FP), R0
 
 band:
 	MOVD n+32(FP), R1
@@ -759,7 +764,7 @@ pass:
 	ADD R4, R5
 	MOVD R3, R6
 	ADD R4, R6
-	MOVD $0, R7
+	MOVD firstLine+40(FP), R7
 	MOVD m+24(FP), R8
 	CMP $6, R8
 	BGE rows6
@@ -793,9 +798,9 @@ term:
 	ADD $64, R6
 	TST $3, R7
 	BNE term
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term
 
@@ -817,9 +822,9 @@ term_2:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_2
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_2
 
@@ -843,9 +848,9 @@ term_3:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_3
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_3
 
@@ -871,9 +876,9 @@ term_4:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_4
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_4
 
@@ -919,9 +924,9 @@ term_5:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_5
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_5
 
@@ -946,9 +951,9 @@ term_6:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_6
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_6
 
@@ -976,9 +981,9 @@ term_7:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_7
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_7
 
@@ -1009,9 +1014,9 @@ term_8:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_8
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_8
 
@@ -1026,7 +1031,7 @@ columnsDone_2:
 	FMOVQ (R9), F8
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	FMOVQ F8, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
@@ -1071,9 +1076,9 @@ term_9:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_9
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_9
 
@@ -1101,9 +1106,9 @@ term_10:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_10
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_10
 
@@ -1135,9 +1140,9 @@ term_11:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_11
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_11
 
@@ -1173,9 +1178,9 @@ term_12:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_12
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_12
 
@@ -1190,7 +1195,7 @@ columnsDone_3:
 	FMOVQ (R9), F12
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	FMOVQ F12, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
@@ -1198,7 +1203,7 @@ columnsDone_3:
 	FMOVQ (R9), F0
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
@@ -1249,9 +1254,9 @@ term_13:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_13
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_13
 
@@ -1282,9 +1287,9 @@ term_14:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_14
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_14
 
@@ -1320,9 +1325,9 @@ term_15:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_15
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_15
 
@@ -1363,9 +1368,9 @@ term_16:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_16
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_16
 
@@ -1380,7 +1385,7 @@ columnsDone_4:
 	FMOVQ (R9), F16
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	FMOVQ F16, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
@@ -1388,7 +1393,7 @@ columnsDone_4:
 	FMOVQ (R9), F0
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
@@ -1396,7 +1401,7 @@ columnsDone_4:
 	FMOVQ (R9), F0
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
@@ -1453,9 +1458,9 @@ term_17:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_17
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_17
 
@@ -1489,9 +1494,9 @@ term_18:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_18
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_18
 
@@ -1531,9 +1536,9 @@ term_19:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_19
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_19
 
@@ -1579,9 +1584,9 @@ term_20:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_20
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_20
 
@@ -1596,7 +1601,7 @@ columnsDone_5:
 	FMOVQ (R9), F20
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
 	FMOVQ F20, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
@@ -1604,7 +1609,7 @@ columnsDone_5:
 	FMOVQ (R9), F0
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
@@ -1612,7 +1617,7 @@ columnsDone_5:
 	FMOVQ (R9), F0
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
@@ -1620,7 +1625,7 @@ columnsDone_5:
 	FMOVQ (R9), F0
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e31d610 // faddp v16.4s, v16.4s, v17.4s
 	WORD $0x6e33d652 // faddp v18.4s, v18.4s, v19.4s
@@ -1683,9 +1688,9 @@ term_21:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_21
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_21
 
@@ -1722,9 +1727,9 @@ term_22:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_22
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_22
 
@@ -1768,9 +1773,9 @@ term_23:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_23
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_23
 
@@ -1821,9 +1826,9 @@ term_24:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_24
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_24
 
@@ -1838,7 +1843,7 @@ columnsDone_6:
 	FMOVQ (R9), F24
 	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
 	FMOVQ F24, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
@@ -1846,7 +1851,7 @@ columnsDone_6:
 	FMOVQ (R9), F0
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
@@ -1854,7 +1859,7 @@ columnsDone_6:
 	FMOVQ (R9), F0
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
@@ -1862,7 +1867,7 @@ columnsDone_6:
 	FMOVQ (R9), F0
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e31d610 // faddp v16.4s, v16.4s, v17.4s
 	WORD $0x6e33d652 // faddp v18.4s, v18.4s, v19.4s
@@ -1870,7 +1875,7 @@ columnsDone_6:
 	FMOVQ (R9), F0
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ F0, (R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e35d694 // faddp v20.4s, v20.4s, v21.4s
 	WORD $0x6e37d6d6 // faddp v22.4s, v22.4s, v23.4s
@@ -1892,7 +1897,7 @@ rowsDone:
 	MOVD a+8(FP), R19
 	ADD R19, R9
 	MOVD R9, a+8(FP)
-	MOVD gStride+48(FP), R9
+	MOVD gStride+56(FP), R9
 	MOVD $6, R19
 	MUL R19, R9
 	MOVD grad+0(FP), R19

@@ -115,6 +115,7 @@ store:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows2:
@@ -185,6 +186,7 @@ store_2:
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows3:
@@ -280,6 +282,7 @@ store_3:
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows4:
@@ -400,6 +403,7 @@ store_4:
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows5:
@@ -545,6 +549,7 @@ store_5:
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
+	ADD $64, R9
 	B rowsDone
 
 rows6:
@@ -715,9 +720,9 @@ store_6:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
+	ADD $64, R9
 
 rowsDone:
-	ADD $64, R9
 	MOVD width+48(FP), R19
 	CMP R19, R9
 	BLT tile
@@ -740,11 +745,11 @@ rowsDone:
 	BGT band
 	RET
 
-// func dotsNEONF64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
+// func dotsNEONF64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 //
-// grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.
-TEXT ·dotsNEONF64(SB), NOSPLIT, $0-72
-	MOVD lines+40(FP), R0
+// grad[i][j] += a[i]·d[j], the dot product of two features over some lines of a block. a and d point to the first of them. A skip leads from the end of a feature to its start in the next panel.
+TEXT ·dotsNEONF64(SB), NOSPLIT, $0-80
+	MOVD endLine+48(FP), R0
 
 band:
 	MOVD n+32(FP), R1
@@ -759,7 +764,7 @@ pass:
 	ADD R4, R5
 	MOVD R3, R6
 	ADD R4, R6
-	MOVD $0, R7
+	MOVD firstLine+40(FP), R7
 	MOVD m+24(FP), R8
 	CMP $6, R8
 	BGE rows6
@@ -793,9 +798,9 @@ term:
 	ADD $64, R6
 	TST $3, R7
 	BNE term
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term
 
@@ -817,9 +822,9 @@ term_2:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_2
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_2
 
@@ -843,9 +848,9 @@ term_3:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_3
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_3
 
@@ -871,9 +876,9 @@ term_4:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_4
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_4
 
@@ -921,9 +926,9 @@ term_5:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_5
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_5
 
@@ -948,9 +953,9 @@ term_6:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_6
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_6
 
@@ -978,9 +983,9 @@ term_7:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_7
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_7
 
@@ -1011,9 +1016,9 @@ term_8:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_8
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_8
 
@@ -1030,7 +1035,7 @@ columnsDone_2:
 	FMOVQ 16(R9), F8
 	WORD $0x4e62d508 // fadd v8.2d, v8.2d, v2.2d
 	FMOVQ F8, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
@@ -1077,9 +1082,9 @@ term_9:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_9
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_9
 
@@ -1107,9 +1112,9 @@ term_10:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_10
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_10
 
@@ -1141,9 +1146,9 @@ term_11:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_11
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_11
 
@@ -1179,9 +1184,9 @@ term_12:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_12
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_12
 
@@ -1198,7 +1203,7 @@ columnsDone_3:
 	FMOVQ 16(R9), F12
 	WORD $0x4e62d58c // fadd v12.2d, v12.2d, v2.2d
 	FMOVQ F12, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
@@ -1208,7 +1213,7 @@ columnsDone_3:
 	FMOVQ 16(R9), F0
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
@@ -1261,9 +1266,9 @@ term_13:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_13
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_13
 
@@ -1294,9 +1299,9 @@ term_14:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_14
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_14
 
@@ -1332,9 +1337,9 @@ term_15:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_15
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_15
 
@@ -1375,9 +1380,9 @@ term_16:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_16
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_16
 
@@ -1394,7 +1399,7 @@ columnsDone_4:
 	FMOVQ 16(R9), F16
 	WORD $0x4e62d610 // fadd v16.2d, v16.2d, v2.2d
 	FMOVQ F16, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
@@ -1404,7 +1409,7 @@ columnsDone_4:
 	FMOVQ 16(R9), F0
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
@@ -1414,7 +1419,7 @@ columnsDone_4:
 	FMOVQ 16(R9), F0
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
@@ -1473,9 +1478,9 @@ term_17:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_17
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_17
 
@@ -1509,9 +1514,9 @@ term_18:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_18
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_18
 
@@ -1551,9 +1556,9 @@ term_19:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_19
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_19
 
@@ -1599,9 +1604,9 @@ term_20:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_20
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_20
 
@@ -1618,7 +1623,7 @@ columnsDone_5:
 	FMOVQ 16(R9), F20
 	WORD $0x4e62d694 // fadd v20.2d, v20.2d, v2.2d
 	FMOVQ F20, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
@@ -1628,7 +1633,7 @@ columnsDone_5:
 	FMOVQ 16(R9), F0
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
@@ -1638,7 +1643,7 @@ columnsDone_5:
 	FMOVQ 16(R9), F0
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
@@ -1648,7 +1653,7 @@ columnsDone_5:
 	FMOVQ 16(R9), F0
 	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e71d610 // faddp v16.2d, v16.2d, v17.2d
 	WORD $0x6e73d652 // faddp v18.2d, v18.2d, v19.2d
@@ -1713,9 +1718,9 @@ term_21:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_21
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_21
 
@@ -1752,9 +1757,9 @@ term_22:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_22
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_22
 
@@ -1798,9 +1803,9 @@ term_23:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_23
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_23
 
@@ -1851,9 +1856,9 @@ term_24:
 	ADD $64, R6
 	TST $3, R7
 	BNE term_24
-	MOVD aSkip+56(FP), R19
+	MOVD aSkip+64(FP), R19
 	ADD R19, R5
-	MOVD dSkip+64(FP), R19
+	MOVD dSkip+72(FP), R19
 	ADD R19, R6
 	B term_24
 
@@ -1870,7 +1875,7 @@ columnsDone_6:
 	FMOVQ 16(R9), F24
 	WORD $0x4e62d718 // fadd v24.2d, v24.2d, v2.2d
 	FMOVQ F24, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
@@ -1880,7 +1885,7 @@ columnsDone_6:
 	FMOVQ 16(R9), F0
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
@@ -1890,7 +1895,7 @@ columnsDone_6:
 	FMOVQ 16(R9), F0
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
@@ -1900,7 +1905,7 @@ columnsDone_6:
 	FMOVQ 16(R9), F0
 	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e71d610 // faddp v16.2d, v16.2d, v17.2d
 	WORD $0x6e73d652 // faddp v18.2d, v18.2d, v19.2d
@@ -1910,7 +1915,7 @@ columnsDone_6:
 	FMOVQ 16(R9), F0
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ F0, 16(R9)
-	MOVD gStride+48(FP), R19
+	MOVD gStride+56(FP), R19
 	ADD R19, R9
 	WORD $0x6e75d694 // faddp v20.2d, v20.2d, v21.2d
 	WORD $0x6e77d6d6 // faddp v22.2d, v22.2d, v23.2d
@@ -1934,7 +1939,7 @@ rowsDone:
 	MOVD a+8(FP), R19
 	ADD R19, R9
 	MOVD R9, a+8(FP)
-	MOVD gStride+48(FP), R9
+	MOVD gStride+56(FP), R9
 	MOVD $6, R19
 	MUL R19, R9
 	MOVD grad+0(FP), R19

@@ -47,7 +47,7 @@ func avx512F32() *routines[float32] {
 func productAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsAVX512F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+func dotsAVX512F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeAVX512F32(dst, src *float32, lines, quads, dstStride, srcStride int)
@@ -174,7 +174,7 @@ func avx512F64() *routines[float64] {
 func productAVX512F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsAVX512F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
+func dotsAVX512F64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeAVX512F64(dst, src *float64, lines, quads, dstStride, srcStride int)
@@ -293,7 +293,7 @@ func avx2F32() *routines[float32] {
 func productAVX2F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsAVX2F32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+func dotsAVX2F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeAVX2F32(dst, src *float32, lines, quads, dstStride, srcStride int)
@@ -414,7 +414,7 @@ func avx2F64() *routines[float64] {
 func productAVX2F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsAVX2F64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
+func dotsAVX2F64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeAVX2F64(dst, src *float64, lines, quads, dstStride, srcStride int)

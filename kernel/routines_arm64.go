@@ -45,7 +45,7 @@ func neonF32() *routines[float32] {
 func productNEONF32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsNEONF32(grad, a, d *float32, m, n, lines, gStride, aSkip, dSkip int)
+func dotsNEONF32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeNEONF32(dst, src *float32, lines, quads, dstStride, srcStride int)
@@ -166,7 +166,7 @@ func neonF64() *routines[float64] {
 func productNEONF64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
-func dotsNEONF64(grad, a, d *float64, m, n, lines, gStride, aSkip, dSkip int)
+func dotsNEONF64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 
 //go:noescape
 func transposeNEONF64(dst, src *float64, lines, quads, dstStride, srcStride int)

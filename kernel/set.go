@@ -9,7 +9,7 @@ import (
 // bytes, and trust their arguments.
 type routines[T Float] struct {
 	product, pairedProduct  func(c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
-	dots                    func(grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int)
+	dots                    func(grad, a, d *T, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
 	standardise             func(dst, x, offset, factor, shift *T, rows, width, stride int) (faults int)
 	forwardRow              func(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)

@@ -27,10 +27,16 @@ type Backprop[T Float] struct {
 
 	// The ops work on these, which move from panel to panel and from block to block.
 	panelData, panelKept, rowWeights, gradient *kernel.Buffer[T]
-	blockData                                  [maxBlockLines + 1]*kernel.Buffer[T] // the data's end has room for a short block only
 
-	panelOps [passKinds][kernel.PanelLines + 1][]kernel.Op // by the number of lines; made on first use
-	blockOps [maxBlockLines + 1][]kernel.Op
+	panelOps [passKinds][panelQuads + 1][]kernel.Op          // by the number of quads; made on first use
+	blocks   [kernel.PanelLines][maxBlockLines + 1]*block[T] // by the lines skipped, and all lines
+}
+
+// block has the ops that add the narrow layers' gradients over some lines of the
+// data. Each has its own buffer, as the data's end has room for a short block only.
+type block[T Float] struct {
+	data *kernel.Buffer[T]
+	ops  []kernel.Op
 }
 
 // stage is the workspace of one layer.
@@ -42,6 +48,8 @@ type stage[T Float] struct {
 	keptDeltas      int
 	paired          *pairedWeights[T]
 }
+
+const panelQuads = 4 * kernel.PanelLines
 
 // pass is what is done to a panel.
 type pass int
@@ -68,16 +76,19 @@ func (p *Plan[T]) NewBackprop() *Backprop[T] {
 	for i := range layers {
 		l := &layers[i]
 		s := stage[T]{layer: l, paired: p.paired[i]}
-		if i+1 < len(layers) && !layers[i+1].wide {
-			s.keptOutputs, s.outputs = keep(l.Units + 1)
-		} else {
-			s.outputs = kernel.Fixed(newOutputs[T](l.Units))
-		}
 		if l.wide {
 			// The deltas of units past the last stay zero, for whole and paired lines.
 			s.deltas, widest = kernel.Fixed(kernel.Alloc[T](roundUp(l.Units, 2*kernel.Lanes[T]())*rows)), max(widest, l.stride)
 		} else {
 			s.keptDeltas, s.deltas = keep(l.Units)
+		}
+		switch {
+		case !p.activates(i) && i == len(layers)-1: // only the loss reads them, and it can work in place
+			s.outputs = s.deltas
+		case i+1 < len(layers) && !layers[i+1].wide:
+			s.keptOutputs, s.outputs = keep(l.Units + 1)
+		default:
+			s.outputs = kernel.Fixed(newOutputs[T](l.Units))
 		}
 		if s.sums = s.outputs; l.Activation.NeedsSums() {
 			s.sums = kernel.Fixed(kernel.Alloc[T](l.Units * rows))
@@ -87,7 +98,7 @@ func (p *Plan[T]) NewBackprop() *Backprop[T] {
 	b.transposed = kernel.Alloc[T](rows * widest)
 
 	panels := min(p.net.blockPanels, (p.data.rows+rows-1)/rows)
-	b.kept = kernel.Alloc[T](panels * b.keptLength)
+	b.kept = kernel.Alloc[T](panels*b.keptLength + rows) // with room to start in mid-panel
 	for i, s := range b.stages[:len(layers)-1] {
 		for panel := 0; panel < panels && !layers[i+1].wide; panel++ {
 			setOnes(b.kept[panel*b.keptLength+s.keptOutputs:], s.Units)
@@ -124,14 +135,15 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 		blocks := (panels + blockPanels - 1) / blockPanels
 		blockPanels = (panels + blocks - 1) / blocks
 	}
+	skip := (first - start) &^ (b.RowGrain() - 1) // rows of the first panel that need no work
 	for row := start; row < end; {
-		block := row
-		for panel := 0; panel < blockPanels && row < end; panel, row = panel+1, row+rows {
+		blockStart, blockSkip := row, skip
+		for panel := 0; panel < blockPanels && row < end; panel, row, skip = panel+1, row+rows, 0 {
 			data := b.data.panels[row/rows*length:][:length]
-			b.panelData.MoveTo(data)
-			b.panelKept.MoveTo(b.kept[panel*b.keptLength:])
-			b.rowWeights.MoveTo(b.maskedWeights(data[length-rows:], first-row, end-row, end == b.data.rows))
-			if !b.runPanel(kind, min(kernel.Lines[T](end-row), kernel.PanelLines), stop) {
+			b.panelData.MoveTo(data[skip:])
+			b.panelKept.MoveTo(b.kept[panel*b.keptLength+skip:])
+			b.rowWeights.MoveTo(b.maskedWeights(data[length-rows+skip:], first-row-skip, end-row-skip, end == b.data.rows))
+			if !b.runPanel(kind, min(end-row, rows)-skip, stop) {
 				clear(b.losses)
 				return 0
 			}
@@ -140,7 +152,7 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 			}
 		}
 		if gradient != nil {
-			b.runBlock(block/rows*length, kernel.Lines[T](min(row, end)-block))
+			b.runBlock(blockStart/rows*length, kernel.Lines[T](blockSkip), kernel.Lines[T](min(row, end)-blockStart))
 		}
 	}
 	return b.takeLoss(min(rows, end-start))
@@ -148,7 +160,7 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 
 // maskedWeights returns a panel's row weights, with zeros outside from and to.
 func (b *Backprop[T]) maskedWeights(weights []T, from, to int, zeroAfter bool) []T {
-	if from <= 0 && (zeroAfter || to >= len(weights)) {
+	if from <= 0 && (zeroAfter || to >= len(weights)) && len(weights) == len(b.mask) {
 		return weights
 	}
 	from, to = max(from, 0), min(to, len(weights))
@@ -157,11 +169,12 @@ func (b *Backprop[T]) maskedWeights(weights []T, from, to int, zeroAfter bool) [
 	return b.mask
 }
 
-func (b *Backprop[T]) runPanel(kind pass, lines int, stop <-chan struct{}) (finished bool) {
-	if b.panelOps[kind][lines] == nil {
-		b.panelOps[kind][lines] = b.compilePanel(kind, lines)
+func (b *Backprop[T]) runPanel(kind pass, rows int, stop <-chan struct{}) (finished bool) {
+	quads := (rows + kernel.QuadLanes[T]() - 1) / kernel.QuadLanes[T]()
+	if b.panelOps[kind][quads] == nil {
+		b.panelOps[kind][quads] = b.compilePanel(kind, quads*kernel.QuadLanes[T]())
 	}
-	for i, op := range b.panelOps[kind][lines] {
+	for i, op := range b.panelOps[kind][quads] {
 		// One op of a very large network takes as long as many panels of a small one.
 		if (i == 0 || b.net.blockPanels == 1) && parallel.Stopped(stop) {
 			return false
@@ -172,13 +185,13 @@ func (b *Backprop[T]) runPanel(kind pass, lines int, stop <-chan struct{}) (fini
 }
 
 // runBlock takes the offset of the block in the data.
-func (b *Backprop[T]) runBlock(offset, lines int) {
-	if b.blockOps[lines] == nil {
-		b.blockData[lines] = kernel.NewBuffer(b.data.panels[offset:])
-		b.blockOps[lines] = b.compileBlock(lines)
+func (b *Backprop[T]) runBlock(offset, skip, lines int) {
+	if b.blocks[skip][lines] == nil {
+		b.blocks[skip][lines] = b.compileBlock(b.data.panels[offset:], skip, lines)
 	}
-	b.blockData[lines].MoveTo(b.data.panels[offset:])
-	kernel.Run(b.blockOps[lines])
+	block := b.blocks[skip][lines]
+	block.data.MoveTo(b.data.panels[offset:])
+	kernel.Run(block.ops)
 }
 
 // takeLoss adds up and clears the sums of a panel's first rows. The rest are zero.

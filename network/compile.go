@@ -5,18 +5,15 @@ import "github.com/rprop/rprop/kernel"
 // compiler gathers the ops that take a panel through a network.
 type compiler[T Float] struct {
 	*Backprop[T]
-	lines int
-	ops   []kernel.Op
+	rows, lines int
+	ops         []kernel.Op
 	// The products fetch the next panel between them, each as much as it has time for.
 	ahead      kernel.Ref[T]
 	aheadLines int
 }
 
-func (b *Backprop[T]) compilePanel(kind pass, lines int) []kernel.Op {
-	c := &compiler[T]{Backprop: b, lines: lines}
-	if b.pairing != nil { // pairs of rows span the whole panel
-		c.lines = kernel.PanelLines
-	}
+func (b *Backprop[T]) compilePanel(kind pass, rows int) []kernel.Op {
+	c := &compiler[T]{Backprop: b, rows: rows, lines: kernel.Lines[T](roundUp(rows, b.RowGrain()))}
 	if b.prefetch {
 		c.ahead, c.aheadLines = b.panelData.At(b.data.panelLength()), kernel.Lines[T](b.data.panelLength())
 	}
@@ -29,42 +26,74 @@ func (b *Backprop[T]) compilePanel(kind pass, lines int) []kernel.Op {
 
 func (c *compiler[T]) add(ops ...kernel.Op) { c.ops = append(c.ops, ops...) }
 
-func (c *compiler[T]) multiply(p kernel.Product[T]) {
+// finisher returns the op that follows a product, for some of the features that it makes.
+type finisher func(first, features int) kernel.Op
+
+// multiply adds a product, and its finisher if it has one. A large one goes in
+// parts that helpers can share, each finished while it is in that core's cache.
+func (c *compiler[T]) multiply(p kernel.Product[T], finish finisher) {
 	p.Ahead, p.AheadLines = c.ahead, min(c.aheadLines, p.Steps())
 	c.ahead, c.aheadLines = c.ahead.Plus(p.AheadLines*kernel.Lanes[T]()), c.aheadLines-p.AheadLines
+	opsOf := func(first int, part kernel.Product[T]) []kernel.Op {
+		if finish == nil {
+			return []kernel.Op{c.set.Multiply(part)}
+		}
+		return []kernel.Op{c.set.Multiply(part), finish(first, part.M)}
+	}
 	if int64(p.M)*int64(p.K)*int64(p.Lines) < 2*sharedPartCost {
-		c.add(c.set.Multiply(p))
+		c.add(opsOf(0, p)...)
 		return
 	}
-	b, parts := c.Backprop, productParts(c.set.MultiplyInParts(p, sharedPartCost))
+	var parts productParts
+	for first, part := range p.Parts(sharedPartCost) {
+		parts = append(parts, opsOf(first, part))
+	}
+	b := c.Backprop
 	c.add(func() {
-		if b.helpers == nil {
-			kernel.Run(parts)
-		} else {
+		if b.helpers != nil {
 			b.helpers.Run(len(parts), &parts)
+			return
+		}
+		for _, part := range parts {
+			kernel.Run(part)
 		}
 	})
 }
+
+// multiplyThen adds a product, and then an activation or its slope on what that has made.
+func (c *compiler[T]) multiplyThen(p kernel.Product[T], layer int, step activationStep[T], dst, src kernel.Ref[T]) {
+	a := c.stages[layer].Activation
+	finish := func(first, features int) kernel.Op {
+		offset := first * kernel.PanelRows[T]()
+		return step(a, dst.Plus(offset), src.Plus(offset), features, c.lines)
+	}
+	switch {
+	case !c.activates(layer):
+		c.multiply(p, nil)
+	case a == Softmax: // which needs every unit
+		c.multiply(p, nil)
+		c.add(finish(0, p.M))
+	default:
+		c.multiply(p, finish)
+	}
+}
+
+// activationStep is [kernel.Set.Activate] or [kernel.Set.Backpropagate].
+type activationStep[T Float] func(a Activation, dst, src kernel.Ref[T], features, lines int) kernel.Op
 
 // sharedPartCost is about 2 µs of multiplying.
 const sharedPartCost = 1 << 14
 
 // productParts is the job of one large product.
-type productParts []kernel.Op
+type productParts [][]kernel.Op
 
-func (p *productParts) Do(_, part int) { (*p)[part]() }
+func (p *productParts) Do(_, part int) { kernel.Run((*p)[part]) }
 
 func (c *compiler[T]) inputsOf(layer int) kernel.Ref[T] {
 	if layer == 0 {
 		return c.panelData.At(0)
 	}
 	return c.stages[layer-1].outputs
-}
-
-// activates reports whether a layer's activation is a step of its own. An
-// entropy takes the last one's place.
-func (c *compiler[T]) activates(layer int) bool {
-	return c.stages[layer].Activation != Linear && (layer < len(c.stages)-1 || c.loss == kernel.Huber)
 }
 
 // forward leaves the panel's loss in losses, and its slopes in the last deltas.
@@ -75,10 +104,7 @@ func (c *compiler[T]) forward() {
 		if s.paired != nil {
 			c.pairForward(s, &p)
 		}
-		c.multiply(p)
-		if c.activates(i) {
-			c.add(c.set.Activate(s.Activation, s.outputs, s.sums, s.Units, c.lines))
-		}
+		c.multiplyThen(p, i, c.set.Activate, s.outputs, s.sums)
 	}
 	last := &c.stages[len(c.stages)-1]
 	c.add(c.set.AddLoss(kernel.Loss[T]{
@@ -93,7 +119,7 @@ func (c *compiler[T]) backward(accumulate bool) {
 	rows := kernel.PanelRows[T]()
 	for i := len(c.stages) - 1; i >= 0; i-- {
 		s := &c.stages[i]
-		if c.activates(i) {
+		if i == len(c.stages)-1 && c.activates(i) {
 			c.add(c.set.Backpropagate(s.Activation, s.deltas, s.sums, s.Units, c.lines))
 		}
 		if i > 0 {
@@ -104,7 +130,7 @@ func (c *compiler[T]) backward(accumulate bool) {
 			if s.paired != nil {
 				c.pairBackward(s, &p)
 			}
-			c.multiply(p)
+			c.multiplyThen(p, i-1, c.set.Backpropagate, p.C, c.stages[i-1].sums)
 		}
 		if s.wide {
 			c.wideGradient(s, c.inputsOf(i), accumulate)
@@ -117,28 +143,27 @@ func (c *compiler[T]) wideGradient(s *stage[T], inputs kernel.Ref[T], accumulate
 	deltas := s.deltas
 	p := kernel.Product[T]{
 		C: c.gradient.At(s.offset), A: kernel.Fixed(c.transposed), B: inputs,
-		M: s.fanIn, K: c.lines * kernel.Lanes[T](), Lines: kernel.Lines[T](s.Units),
+		M: s.fanIn, K: c.rows, Lines: kernel.Lines[T](s.Units),
 		CStride: s.stride, AStride: s.stride, BStrideM: kernel.PanelRows[T](), BStrideK: 1, Accumulate: accumulate,
 	}
 	if s.paired != nil {
 		deltas = c.pairRows(s, &p)
 	}
 	c.add(c.set.Transpose(p.A, deltas, p.Lines, p.K, p.AStride, p.BStrideM))
-	c.multiply(p)
+	c.multiply(p, nil)
 }
 
-// compileBlock returns the ops that add the narrow layers' gradients.
-func (b *Backprop[T]) compileBlock(lines int) []kernel.Op {
-	ops, kept := []kernel.Op{}, kernel.Fixed(b.kept)
-	inputs, inputPanel := b.blockData[lines].At(0), b.data.panelLength()
+func (b *Backprop[T]) compileBlock(data []T, skip, lines int) *block[T] {
+	compiled, kept := &block[T]{data: kernel.NewBuffer(data)}, kernel.Fixed(b.kept)
+	inputs, inputPanel := compiled.data.At(0), b.data.panelLength()
 	for _, s := range b.stages {
 		if !s.wide {
-			ops = append(ops, b.set.AddDots(kernel.Dots[T]{
-				G: b.gradient.At(s.offset), A: inputs, D: kept.Plus(s.keptDeltas), M: s.fanIn, N: s.Units, Lines: lines,
+			compiled.ops = append(compiled.ops, b.set.AddDots(kernel.Dots[T]{
+				G: b.gradient.At(s.offset), A: inputs, D: kept.Plus(s.keptDeltas), M: s.fanIn, N: s.Units, Lines: lines, Skip: skip,
 				GStride: s.stride, APanel: inputPanel, DPanel: b.keptLength,
 			}))
 		}
 		inputs, inputPanel = kept.Plus(s.keptOutputs), b.keptLength
 	}
-	return ops
+	return compiled
 }

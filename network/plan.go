@@ -63,14 +63,29 @@ func NewPlan[T Float](net *Network[T], data *Data[T], opts PlanOptions) (*Plan[T
 // Path returns the kernels that the plan runs on.
 func (p *Plan[T]) Path() kernel.Path { return p.set.Path() }
 
-// PanelCost estimates the work of one panel's gradient, in multiplications of a
-// line. It depends on the shape alone.
-func (p *Plan[T]) PanelCost() int64 {
+// activates reports whether a layer's activation is a step of its own. An
+// entropy takes the last one's place.
+func (p *Plan[T]) activates(layer int) bool {
+	return p.net.layers[layer].Activation != Linear && (layer < len(p.net.layers)-1 || p.loss == kernel.Huber)
+}
+
+// RowGrain returns the multiple of rows at which a [Backprop] can start or end
+// without working on rows that do not count.
+func (p *Plan[T]) RowGrain() int {
+	if p.pairing != nil { // pairs of rows span the whole panel
+		return kernel.PanelRows[T]()
+	}
+	return kernel.Lanes[T]()
+}
+
+// LineCost estimates the work of a gradient on one line of rows, in multiplications
+// of a line. It depends on the shape alone.
+func (p *Plan[T]) LineCost() int64 {
 	const activationCost = 14
 	cost := int64(0)
 	for i, l := range p.net.layers {
 		products := int64(min(i+2, 3)) // the first layer passes no deltas back
 		cost += (products*int64(l.fanIn) + activationCost) * int64(l.Units)
 	}
-	return cost * kernel.PanelLines
+	return cost
 }

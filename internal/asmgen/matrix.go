@@ -67,6 +67,13 @@ func emitProduct(f *function, mulAdd func(sum, a, scalar vector)) {
 	})
 	rowsLeft, bytesLeft := f.registerWith(f.arg("m")), f.registerWith(f.arg("width"))
 	f.subtract(bytesLeft, column)
+	if tileBytes > lineBytes {
+		f.comment("A tile of one line has too few sums to hide their latency, so leave two.")
+		sized := f.label("sized")
+		f.jumpIf(bytesLeft, unequal, immediate(tileBytes+lineBytes), sized)
+		f.set(bytesLeft, immediate(tileBytes-lineBytes))
+		f.place(sized)
+	}
 	f.releaseRegisters(rowsLeft, bytesLeft) // dead once a case is chosen
 	f.bySize("rows", rowsLeft, 1, tileHeight, func(height int) {
 		f.bySize("lines", bytesLeft, lineBytes, tileBytes/lineBytes, func(lines int) {
@@ -92,9 +99,9 @@ func emitProduct(f *function, mulAdd func(sum, a, scalar vector)) {
 			f.releaseVectors(slices.Concat(lanes, scalars)...)
 			f.releaseRegisters(a, j)
 			storeTile(f, sums, column)
+			f.add(column, immediate(lines*lineBytes))
 		})
 	})
-	f.add(column, immediate(tileBytes))
 	f.jumpIf(column, less, f.arg("width"), tile)
 
 	f.advance(f.arg("b"), f.arg("bStrideM"), tileHeight)
@@ -133,8 +140,8 @@ const dotsWidth = 4
 func dots() routine {
 	return routine{
 		name: "dots", slot: "dots",
-		signature: "grad, a, d *T, m, n, lines, gStride, aSkip, dSkip int",
-		doc:       "grad[i][j] += a[i]·d[j], the dot product of two features over the lines of a block. A skip leads from the end of a feature to its start in the next panel.",
+		signature: "grad, a, d *T, m, n, firstLine, endLine, gStride, aSkip, dSkip int",
+		doc:       "grad[i][j] += a[i]·d[j], the dot product of two features over some lines of a block. a and d point to the first of them. A skip leads from the end of a feature to its start in the next panel.",
 		body:      emitDots,
 	}
 }
@@ -144,14 +151,14 @@ func dots() routine {
 // quads to g in turn, which is why they agree to the bit.
 func emitDots(f *function) {
 	tileHeight := f.vectorRegisters * 3 / 4 / dotsWidth
-	lines := f.registerWith(f.arg("lines"))
+	endLine := f.registerWith(f.arg("endLine"))
 
 	band := f.here("band")
 	columnsLeft, g, dTile := f.registerWith(f.arg("n")), f.registerWith(f.arg("grad")), f.registerWith(f.arg("d"))
 	tile := f.here("tile")
 	pass := f.registerWith(immediate(0))
 	passTop := f.here("pass")
-	a, d, line := f.registerWith(f.arg("a"), pass), f.registerWith(dTile, pass), f.registerWith(immediate(0))
+	a, d, line := f.registerWith(f.arg("a"), pass), f.registerWith(dTile, pass), f.registerWith(f.arg("firstLine"))
 	rowsLeft := f.registerWith(f.arg("m"))
 	f.bySize("rows", rowsLeft, 1, tileHeight, func(height int) {
 		sums := takeSums(f, height, dotsWidth)
@@ -170,7 +177,7 @@ func emitDots(f *function) {
 			}
 			f.releaseVectors(append(aLanes, dLanes)...)
 			f.add(line, immediate(1))
-			f.jumpIf(line, equal, lines, done)
+			f.jumpIf(line, equal, endLine, done)
 			f.add(a, immediate(lineBytes))
 			f.add(d, immediate(lineBytes))
 			f.jumpIfAnyBit(line, panelBytes/lineBytes-1, term)
