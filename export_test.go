@@ -12,5 +12,5 @@ func EpochParts[T Float](t *Trainer[T]) (parts [3]func(), shards, weights int) {
 		func() { _, t.gradient = t.objective.run(0, t.data.Rows(), true, nil) },
 		func() { t.optimizer.step(params, t.gradient, 0, 1) },
 		func() { t.optimizer.updater.sum(spare, t.gradient) },
-	}, t.objective.shards, len(params)
+	}, t.objective.shards.count, len(params)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/bits"
 
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
@@ -16,14 +15,12 @@ import (
 type Objective[T Float] struct {
 	plan      *network.Plan[T]
 	rows      int
-	panelCost int64
 	pool      *parallel.Pool
 	sum       *parallel.Sum[T]
 	backprops []*network.Backprop[T] // for each worker that has needed one
 
 	// These describe the batch in hand.
-	first, end   int
-	shards       int
+	shards       sharding
 	withGradient bool
 	stop         <-chan struct{}
 }
@@ -42,7 +39,7 @@ func NewObjective[T Float](net *network.Network[T], data *network.Data[T], confi
 	}
 	pool, size := parallel.NewPool(cmp.Or(config.Workers, kernel.Cores())), len(net.Params())
 	return &Objective[T]{
-		plan: plan, rows: data.Rows(), panelCost: plan.PanelCost(), pool: pool,
+		plan: plan, rows: data.Rows(), pool: pool,
 		sum:       parallel.NewSum(pool, func() []T { return kernel.Alloc[T](size) }, newUpdater[T](plan.Path()).sum),
 		backprops: make([]*network.Backprop[T], pool.Workers()),
 	}, nil
@@ -83,51 +80,38 @@ func (o *Objective[T]) Close() { o.pool.Close() }
 
 // run returns no gradient if it is stopped.
 func (o *Objective[T]) run(first, end int, withGradient bool, stop <-chan struct{}) (float64, []T) {
-	if o.first != first || o.end != end {
-		o.first, o.end = first, end
-		o.shards = shardCount(o.panels(), o.panelCost)
+	if o.shards.first != first || o.shards.end != end {
+		o.shards = newSharding[T](first, end, o.plan.RowGrain(), o.plan.LineCost())
 	}
 	if o.withGradient != withGradient || o.stop != stop { // a needless write would evict the workers' copies
 		o.withGradient, o.stop = withGradient, stop
 	}
 	o.plan.Refresh()
-	o.sum.Begin(o.shards)
-	o.pool.Run(o.shards, (*shardJob[T])(o))
+	o.sum.Begin(o.shards.count)
+	var loss float64
+	var gradient []T
+	if o.shards.count == 1 {
+		loss, gradient = o.runShard(0, 0, o.pool)
+	} else if o.pool.Run(o.shards.count, (*shardJob[T])(o)); !parallel.Stopped(stop) {
+		gradient, loss = o.sum.Total()
+	}
 	if parallel.Stopped(stop) {
 		return 0, nil
 	}
-	gradient, loss := o.sum.Total()
 	return loss, gradient
 }
 
-// panels returns the number of panels that the batch touches.
-func (o *Objective[T]) panels() int {
-	return (o.end-1)/kernel.PanelRows[T]() - o.first/kernel.PanelRows[T]() + 1
-}
-
-const (
-	// leastShardCost is about 4 µs of work, which repays a hand-off to another core.
-	leastShardCost = 1 << 15
-	// A shard of leastShardPanels costs some fifty times as much as adding its gradient to another's.
-	leastShardPanels = 4
-	// mostShardPanels bounds a chain of additions, and with it the rounding error.
-	mostShardPanels = 128
-	// With few rows, workers do better to share each product of a network this large,
-	// and with very few, of a smaller one.
-	largeNetworkCost = 1 << 21
-	// ampleShards keeps 64 cores busy and evenly loaded.
-	ampleShards = 256
-)
-
-// shardCount depends on the shape alone, as it sets the order of the additions.
-// It is a power of two, which divides evenly among most numbers of cores.
-func shardCount(panels int, panelCost int64) int {
-	if panels < 2*leastShardPanels && panelCost > largeNetworkCost || panels < leastShardPanels && panelCost > largeNetworkCost/16 {
-		return 1
+// runShard lets helpers, unless nil, share the shard's large products.
+func (o *Objective[T]) runShard(worker, shard int, helpers *parallel.Pool) (loss float64, gradient []T) {
+	if o.backprops[worker] == nil {
+		o.backprops[worker] = o.plan.NewBackprop()
 	}
-	worthwhile := int(min(int64(panels)*panelCost/leastShardCost, ampleShards))
-	shards := max(1, min(worthwhile, max(panels/leastShardPanels, min(panels, 2))), 2*panels/mostShardPanels)
-	return 1 << (bits.Len(uint(shards)) - 1)
+	if o.withGradient {
+		gradient = o.sum.Vector(worker)
+	}
+	backprop := o.backprops[worker]
+	backprop.UseHelpers(helpers)
+	return backprop.Run(gradient, o.shards.start(shard), o.shards.start(shard+1), o.stop), gradient
 }
 
 type shardJob[T Float] Objective[T]
@@ -136,25 +120,7 @@ func (o *shardJob[T]) Do(worker, shard int) {
 	if parallel.Stopped(o.stop) {
 		return
 	}
-	if o.backprops[worker] == nil {
-		o.backprops[worker] = o.plan.NewBackprop()
-	}
-	first, end := o.first, o.end
-	if o.shards == 1 {
-		o.backprops[worker].UseHelpers(o.pool)
-	} else {
-		o.backprops[worker].UseHelpers(nil)
-		rows, panels := int64(kernel.PanelRows[T]()), int64((*Objective[T])(o).panels())
-		// Rounding up gives the longer shards to the caller, who starts first.
-		shards := int64(o.shards)
-		start := func(shard int) int64 { return (int64(o.first)/rows + (panels*int64(shard)+shards-1)/shards) * rows }
-		first, end = int(max(start(shard), int64(first))), int(min(start(shard+1), int64(end)))
-	}
-	var gradient []T
-	if o.withGradient {
-		gradient = o.sum.Vector(worker)
-	}
-	if loss := o.backprops[worker].Run(gradient, first, end, o.stop); !parallel.Stopped(o.stop) {
+	if loss, gradient := (*Objective[T])(o).runShard(worker, shard, nil); !parallel.Stopped(o.stop) {
 		o.sum.Put(worker, shard, gradient, loss)
 	}
 }

@@ -2,8 +2,6 @@ package rprop
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -133,19 +131,5 @@ func TestFloat32GradientOverTenMillionRows(t *testing.T) {
 		_, got := gradientOf(t, single, data, Config{})
 		_, want := gradientOf(t, double, weighted, Config{})
 		assert.InDeltaSlice(t, want, got, 1e-5*largestSize(want))
-	}
-}
-
-func TestShardsSuitTheShape(t *testing.T) {
-	for _, panels := range []int{1, 2, 3, 7, 57, 1000, 15625, math.MaxInt32 / 32} {
-		for _, cost := range []int64{10, 5000, 1 << 32} {
-			shards := shardCount(panels, cost)
-			what := fmt.Sprint(panels, " panels at ", cost)
-			assert.LessOrEqual(t, shards, panels, what)
-			assert.LessOrEqual(t, panels/shards, mostShardPanels, what)
-			if panels > 7 && cost == 1<<32 {
-				assert.Greater(t, shards, 1, what)
-			}
-		}
 	}
 }

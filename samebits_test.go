@@ -15,7 +15,7 @@ import (
 // No machine runs every path, so they meet in this digest of the model files. A
 // change to the order of any sum changes it: take the new one from an amd64 run,
 // and check it on arm64.
-const assemblyDigest = "c2126a5a5e7f8878671d6efa"
+const assemblyDigest = "01402cdc8b70ae204b5a889c"
 
 func TestModelFilesAreTheSameEverywhere(t *testing.T) {
 	allowWorkers(t, 5)

@@ -150,7 +150,7 @@ func (t *Trainer[T]) SetRule(rule Rule) error {
 // ends a loop such as "for t.Step() > goal", and [Trainer.Err] says why.
 func (t *Trainer[T]) Step() float64 {
 	for {
-		loss, done, err := t.stepBatch(nil)
+		loss, done, err := t.pacedBatch(nil)
 		if t.err = err; done || err != nil {
 			return loss
 		}
@@ -172,10 +172,15 @@ func (t *Trainer[T]) StepContext(ctx context.Context) (float64, error) {
 }
 
 func (t *Trainer[T]) stepBatchContext(ctx context.Context) (epochLoss float64, epochDone bool, err error) {
-	epochLoss, epochDone, err = t.stepBatch(ctx.Done())
+	epochLoss, epochDone, err = t.pacedBatch(ctx.Done())
 	if errors.Is(err, context.Canceled) {
 		err = ctx.Err()
 	}
+	return epochLoss, epochDone, err
+}
+
+func (t *Trainer[T]) pacedBatch(stop <-chan struct{}) (epochLoss float64, epochDone bool, err error) {
+	t.objective.pool.Pace(func() { epochLoss, epochDone, err = t.stepBatch(stop) })
 	return epochLoss, epochDone, err
 }
 

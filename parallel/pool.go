@@ -37,6 +37,8 @@ type Pool struct {
 	crew    *crew // apart from the Pool, so that the helpers do not keep it reachable
 	started int   // workers, the caller included
 	cleanup runtime.Cleanup
+	pacer   pacer
+	solo    bool        // for the round in hand
 	expiry  *time.Timer // for a Spare
 }
 
@@ -71,7 +73,7 @@ func NewPool(workers int) *Pool {
 	for i := range c.workers {
 		c.workers[i].wake = make(chan struct{}, 1)
 	}
-	return &Pool{crew: c, started: 1}
+	return &Pool{crew: c, started: 1, pacer: pacer{epoch: time.Now()}}
 }
 
 // Workers returns the number of workers.
@@ -83,7 +85,7 @@ func (p *Pool) Workers() int { return len(p.crew.workers) }
 func (p *Pool) Run(tasks int, job Job) {
 	c := p.crew
 	workers := min(tasks, len(c.workers))
-	if workers <= 1 || c.closed.Load() {
+	if workers <= 1 || p.solo || c.closed.Load() {
 		for task := range tasks {
 			job.Do(0, task)
 		}

@@ -1,0 +1,38 @@
+package rprop
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestShardsSuitTheShape(t *testing.T) {
+	const lineRows, panelRows = 16, 64
+	for _, rows := range []int{1, 17, 50, 64, 65, 130, 546, 1025, 3600, 1_000_000, math.MaxInt32 - 100} {
+		for _, first := range []int{0, 15, 63, 100} {
+			for _, cost := range []int64{10, 5000, 40_000, 1 << 30} {
+				for _, grain := range []int{lineRows, panelRows} {
+					s, what := newSharding[float32](first, first+rows, grain, cost), fmt.Sprint(rows, first, cost, grain)
+					shortest, longest := rows, 0
+					for shard := range s.count {
+						length := s.start(shard+1) - s.start(shard)
+						shortest, longest = min(shortest, length), max(longest, length)
+						require.True(t, shard == 0 || s.start(shard)%grain == 0, what)
+					}
+					assert.Positive(t, shortest, what)
+					assert.LessOrEqual(t, longest, mostShardPanels*panelRows, what)
+					assert.Less(t, longest-shortest, 3*s.grain, what)
+					assert.True(t, s.count > 1 || rows < 546 || cost < 5000, what)
+				}
+			}
+		}
+	}
+}
+
+func TestFewShardsMeetWithinAPanel(t *testing.T) {
+	s := newSharding[float32](0, 546, 16, 1<<20)
+	assert.Equal(t, []int{0, 288, 546}, []int{s.start(0), s.start(1), s.start(2)})
+}
