@@ -116,6 +116,22 @@ type Dots[T Float] struct {
 // The sums of each quarter of a line are added in pairs, and the quarters are
 // added to G in turn.
 func (s *Set[T]) AddDots(d Dots[T]) Op {
+	// Each few features of A meet all of D, so D goes in parts that stay in the first-level cache.
+	const mostLines = 24 << 10 / lineBytes
+	count := (d.N*d.Lines + mostLines - 1) / mostLines
+	if count <= 1 || d.M <= tileHeight {
+		return s.addDotsAtOnce(d)
+	}
+	var parts []Op
+	for first, width := 0, ((d.N+count-1)/count+3)&^3; first < d.N; first += width {
+		part := d
+		part.N, part.G, part.D = min(width, d.N-first), d.G.Plus(first), d.D.Plus(first*PanelRows[T]())
+		parts = append(parts, s.addDotsAtOnce(part))
+	}
+	return func() { Run(parts) }
+}
+
+func (s *Set[T]) addDotsAtOnce(d Dots[T]) Op {
 	panels, rows, size := (d.Lines+PanelLines-1)/PanelLines, PanelRows[T](), sizeOf[T]()
 	written := d.G.matrix(d.M, d.GStride, (d.N+3)&^3)
 	inputs, deltas := d.A.matrix(panels, d.APanel, d.M*rows), d.D.matrix(panels, d.DPanel, d.N*rows)

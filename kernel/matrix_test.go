@@ -57,7 +57,7 @@ func TestAddDots(t *testing.T) { onEveryPath(t, testAddDots[float32], testAddDot
 func testAddDots[T Float](t *testing.T, s *Set[T]) {
 	rows := PanelRows[T]()
 	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 13} {
-		for _, n := range []int{1, 2, 3, 4, 5, 10} {
+		for _, n := range []int{1, 2, 3, 4, 5, 10, 103} {
 			lines := 1 + (m*n)%9
 			fenced(t, fmt.Sprint(m, n, lines), func(f *fence[T]) {
 				panels, columns := (lines+PanelLines-1)/PanelLines, (n+3)&^3

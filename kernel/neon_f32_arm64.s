@@ -890,9 +890,12 @@ columnsDone:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F4
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	FMOVQ F4, (R9)
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	B rowsDone
 
 rows2:
@@ -1028,17 +1031,21 @@ columnsDone_2:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F8
-	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	FMOVQ F8, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ F0, (R9)
+	FMOVQ F0, (R10)
 	B rowsDone
 
 rows3:
@@ -1192,25 +1199,30 @@ columnsDone_3:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F12
-	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
-	FMOVQ F12, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	FMOVQ (R9), F0
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
 	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ F0, (R9)
+	FMOVQ F0, (R10)
 	B rowsDone
 
 rows4:
@@ -1382,33 +1394,39 @@ columnsDone_4:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F16
-	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	FMOVQ F16, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	FMOVQ (R9), F0
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
 	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
-	FMOVQ (R9), F0
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
 	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ F0, (R9)
+	FMOVQ F0, (R10)
 	B rowsDone
 
 rows5:
@@ -1598,41 +1616,48 @@ columnsDone_5:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F20
-	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
-	FMOVQ F20, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	FMOVQ (R9), F0
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
 	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
-	FMOVQ (R9), F0
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
 	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
-	FMOVQ (R9), F0
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e31d610 // faddp v16.4s, v16.4s, v17.4s
 	WORD $0x6e33d652 // faddp v18.4s, v18.4s, v19.4s
 	WORD $0x6e32d610 // faddp v16.4s, v16.4s, v18.4s
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ F0, (R9)
+	FMOVQ F0, (R10)
 	B rowsDone
 
 rows6:
@@ -1840,49 +1865,57 @@ columnsDone_6:
 	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
-	FMOVQ (R9), F24
-	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
-	FMOVQ F24, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R10)
 	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
 	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
-	FMOVQ (R9), F0
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e29d508 // faddp v8.4s, v8.4s, v9.4s
 	WORD $0x6e2bd54a // faddp v10.4s, v10.4s, v11.4s
 	WORD $0x6e2ad508 // faddp v8.4s, v8.4s, v10.4s
-	FMOVQ (R9), F0
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e2dd58c // faddp v12.4s, v12.4s, v13.4s
 	WORD $0x6e2fd5ce // faddp v14.4s, v14.4s, v15.4s
 	WORD $0x6e2ed58c // faddp v12.4s, v12.4s, v14.4s
-	FMOVQ (R9), F0
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e31d610 // faddp v16.4s, v16.4s, v17.4s
 	WORD $0x6e33d652 // faddp v18.4s, v18.4s, v19.4s
 	WORD $0x6e32d610 // faddp v16.4s, v16.4s, v18.4s
-	FMOVQ (R9), F0
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ F0, (R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, (R10)
 	WORD $0x6e35d694 // faddp v20.4s, v20.4s, v21.4s
 	WORD $0x6e37d6d6 // faddp v22.4s, v22.4s, v23.4s
 	WORD $0x6e36d694 // faddp v20.4s, v20.4s, v22.4s
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ F0, (R9)
+	FMOVQ F0, (R10)
 
 rowsDone:
 	ADD $16, R4

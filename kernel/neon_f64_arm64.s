@@ -889,12 +889,15 @@ columnsDone:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F4
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	FMOVQ F4, (R9)
-	FMOVQ 16(R9), F4
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FMOVQ F4, 16(R9)
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	B rowsDone
 
 rows2:
@@ -1029,22 +1032,26 @@ columnsDone_2:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F8
-	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
-	FMOVQ F8, (R9)
-	FMOVQ 16(R9), F8
-	WORD $0x4e62d508 // fadd v8.2d, v8.2d, v2.2d
-	FMOVQ F8, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ F0, 16(R9)
+	FMOVQ F0, 16(R10)
 	B rowsDone
 
 rows3:
@@ -1197,32 +1204,37 @@ columnsDone_3:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F12
-	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
-	FMOVQ F12, (R9)
-	FMOVQ 16(R9), F12
-	WORD $0x4e62d58c // fadd v12.2d, v12.2d, v2.2d
-	FMOVQ F12, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
-	FMOVQ (R9), F0
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	FMOVQ F0, 16(R9)
+	FMOVQ F0, 16(R10)
 	B rowsDone
 
 rows4:
@@ -1393,42 +1405,48 @@ columnsDone_4:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F16
-	WORD $0x4e60d610 // fadd v16.2d, v16.2d, v0.2d
-	FMOVQ F16, (R9)
-	FMOVQ 16(R9), F16
-	WORD $0x4e62d610 // fadd v16.2d, v16.2d, v2.2d
-	FMOVQ F16, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
-	FMOVQ (R9), F0
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
-	FMOVQ (R9), F0
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
 	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
-	FMOVQ F0, 16(R9)
+	FMOVQ F0, 16(R10)
 	B rowsDone
 
 rows5:
@@ -1617,52 +1635,59 @@ columnsDone_5:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F20
-	WORD $0x4e60d694 // fadd v20.2d, v20.2d, v0.2d
-	FMOVQ F20, (R9)
-	FMOVQ 16(R9), F20
-	WORD $0x4e62d694 // fadd v20.2d, v20.2d, v2.2d
-	FMOVQ F20, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
-	FMOVQ (R9), F0
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
-	FMOVQ (R9), F0
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
-	FMOVQ (R9), F0
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e71d610 // faddp v16.2d, v16.2d, v17.2d
 	WORD $0x6e73d652 // faddp v18.2d, v18.2d, v19.2d
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ F0, 16(R9)
+	FMOVQ F0, 16(R10)
 	B rowsDone
 
 rows6:
@@ -1869,62 +1894,70 @@ columnsDone_6:
 	MOVD R2, R9
 	WORD $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
-	FMOVQ (R9), F24
-	WORD $0x4e60d718 // fadd v24.2d, v24.2d, v0.2d
-	FMOVQ F24, (R9)
-	FMOVQ 16(R9), F24
-	WORD $0x4e62d718 // fadd v24.2d, v24.2d, v2.2d
-	FMOVQ F24, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 16(R10)
 	WORD $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
 	WORD $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
-	FMOVQ (R9), F0
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e69d508 // faddp v8.2d, v8.2d, v9.2d
 	WORD $0x6e6bd54a // faddp v10.2d, v10.2d, v11.2d
-	FMOVQ (R9), F0
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e6dd58c // faddp v12.2d, v12.2d, v13.2d
 	WORD $0x6e6fd5ce // faddp v14.2d, v14.2d, v15.2d
-	FMOVQ (R9), F0
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e6ed400 // fadd v0.2d, v0.2d, v14.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e71d610 // faddp v16.2d, v16.2d, v17.2d
 	WORD $0x6e73d652 // faddp v18.2d, v18.2d, v19.2d
-	FMOVQ (R9), F0
-	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ F0, 16(R9)
+	MOVD R9, R10
 	MOVD gStride+56(FP), R19
 	ADD R19, R9
+	FMOVQ (R10), F0
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ F0, 16(R10)
 	WORD $0x6e75d694 // faddp v20.2d, v20.2d, v21.2d
 	WORD $0x6e77d6d6 // faddp v22.2d, v22.2d, v23.2d
-	FMOVQ (R9), F0
+	MOVD R9, R10
+	MOVD gStride+56(FP), R19
+	ADD R19, R9
+	FMOVQ (R10), F0
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	FMOVQ F0, (R9)
-	FMOVQ 16(R9), F0
+	FMOVQ F0, (R10)
+	FMOVQ 16(R10), F0
 	WORD $0x4e76d400 // fadd v0.2d, v0.2d, v22.2d
-	FMOVQ F0, 16(R9)
+	FMOVQ F0, 16(R10)
 
 rowsDone:
 	ADD $16, R4

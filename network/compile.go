@@ -122,6 +122,9 @@ func (c *compiler[T]) backward(accumulate bool) {
 		if i == len(c.stages)-1 && c.activates(i) {
 			c.add(c.set.Backpropagate(s.Activation, s.deltas, s.sums, s.Units, c.lines))
 		}
+		if s.wide {
+			c.wideGradient(s, c.inputsOf(i), accumulate)
+		}
 		if i > 0 {
 			p := kernel.Product[T]{
 				C: c.stages[i-1].deltas, A: s.deltas, B: kernel.Fixed(c.net.params[s.offset:]),
@@ -131,9 +134,6 @@ func (c *compiler[T]) backward(accumulate bool) {
 				c.pairBackward(s, &p)
 			}
 			c.multiplyThen(p, i-1, c.set.Backpropagate, p.C, c.stages[i-1].sums)
-		}
-		if s.wide {
-			c.wideGradient(s, c.inputsOf(i), accumulate)
 		}
 	}
 }

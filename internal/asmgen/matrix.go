@@ -202,24 +202,34 @@ func emitDots(f *function) {
 	f.countDown(f.arg("m"), tileHeight, band)
 }
 
+// foldTile adds each sum across its lanes, and then to its place in g.
 func foldTile(f *function, sums [][]vector, g register) {
 	f.comment("Add across lanes.")
-	at := f.registerWith(g)
-	for i, row := range sums {
-		if i > 0 {
-			f.add(at, f.arg("gStride"))
-		}
-		for gap := 1; gap < f.quadLanes(); gap *= 2 {
-			for j := 0; j < dotsWidth; j += 2 * gap {
-				f.addPairs(row[j], row[j+gap])
+	rowsAtOnce := f.vectorBytes / (dotsWidth * f.bytes) // enough to fill a vector with results
+	next := f.registerWith(g)
+	for rows := range slices.Chunk(sums, max(rowsAtOnce, 1)) {
+		var starts []register
+		var places []address
+		var folded []vector
+		for _, row := range rows {
+			for gap := 1; gap < f.quadLanes(); gap *= 2 {
+				for j := 0; j < dotsWidth; j += 2 * gap {
+					f.addPairs(row[j], row[j+gap])
+					f.releaseVectors(row[j+gap])
+				}
+			}
+			start := f.registerWith(next)
+			f.add(next, f.arg("gStride"))
+			starts = append(starts, start)
+			for j := 0; j < dotsWidth; j += f.quadLanes() {
+				places, folded = append(places, start.at(j*f.bytes)), append(folded, row[j])
 			}
 		}
-		for j := 0; j < dotsWidth; j += f.quadLanes() {
-			f.addQuads(at.at(j*f.bytes), row[j])
-		}
-		f.releaseVectors(row...)
+		f.addQuads(places, folded)
+		f.releaseVectors(folded...)
+		f.releaseRegisters(starts...)
 	}
-	f.releaseRegisters(at)
+	f.releaseRegisters(next)
 }
 
 func transpose() routine {

@@ -209,10 +209,12 @@ func (m *arm) findNaN(dst register, src vector) {
 
 func (m *arm) addPairs(a, b vector) { m.encode(0x6e20d400, "faddp", a, a, b) }
 
-func (m *arm) addQuads(to address, src vector) {
+func (m *arm) addQuads(to []address, sources []vector) {
 	sum := m.f.takeVector()
-	m.f.load(sum, to)
-	m.apply(opAdd, sum, sum, src)
-	m.f.store(to, sum)
+	for i, src := range sources {
+		m.f.load(sum, to[i])
+		m.apply(opAdd, sum, sum, src)
+		m.f.store(to[i], sum)
+	}
 	m.f.releaseVectors(sum)
 }

@@ -189,8 +189,9 @@ type machine interface {
 	findNaN(dst register, src vector)
 	// addPairs sets a to the sums of its adjacent lanes and then b's, within each quad.
 	addPairs(a, b vector)
-	// addQuads adds the quads of src to the one in memory, first to last.
-	addQuads(to address, src vector)
+	// addQuads adds the quads of each source to its one in memory, first to last.
+	// It may overwrite the sources.
+	addQuads(to []address, sources []vector)
 }
 
 // pairedMachine is a machine with bfloat16 products.

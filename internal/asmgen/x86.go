@@ -231,13 +231,41 @@ func (m *x86) addPairs(a, b vector) {
 	m.f.releaseVectors(odds)
 }
 
-func (m *x86) addQuads(to address, src vector) {
-	sum, quad := m.f.takeVector(), m.f.takeVector()
-	m.f.emit("VADD%s %s, X%d, X%d", m.packed, m.memory(to), src, sum)
-	for i := 1; i < m.f.vectorBytes/quadBytes; i++ {
-		m.f.emit("VEXTRACT%s $%d, %s, X%d", m.quadSuffix(), i, m.v(src), quad)
-		m.f.emit("VADD%s X%d, X%d, X%[3]d", m.packed, quad, sum)
+func (m *x86) addQuads(to []address, sources []vector) {
+	if m.evex && len(sources) == 4 {
+		m.addQuadSquare(to, sources)
+		return
 	}
-	m.storePart(to, sum, quadBytes)
+	sum, quad := m.f.takeVector(), m.f.takeVector()
+	for n, src := range sources {
+		m.f.emit("VADD%s %s, X%d, X%d", m.packed, m.memory(to[n]), src, sum)
+		for i := 1; i < m.f.vectorBytes/quadBytes; i++ {
+			m.f.emit("VEXTRACT%s $%d, %s, X%d", m.quadSuffix(), i, m.v(src), quad)
+			m.f.emit("VADD%s X%d, X%d, X%[3]d", m.packed, quad, sum)
+		}
+		m.storePart(to[n], sum, quadBytes)
+	}
 	m.f.releaseVectors(sum, quad)
+}
+
+// addQuadSquare transposes the quads of four vectors, so that each addition serves all four.
+func (m *x86) addQuadSquare(to []address, square []vector) {
+	unzip := func(dst, src []vector) {
+		for i, v := range dst {
+			m.f.emit("VSHUFF32X4 $%#x, %s, %s, %s", []int{0x88, 0xdd}[i/2], m.v(src[i%2*2+1]), m.v(src[i%2*2]), m.v(v))
+		}
+	}
+	spare := m.f.takeVectors(4)
+	unzip(spare, square)
+	unzip(square, spare)
+	sum := spare[0]
+	m.loadQuads(sum, to)
+	for _, quads := range square {
+		m.apply(opAdd, sum, sum, quads)
+	}
+	m.storePart(to[0], sum, quadBytes)
+	for i := 1; i < len(to); i++ {
+		m.f.emit("VEXTRACTF32X4 $%d, %s, %s", i, m.v(sum), m.memory(to[i]))
+	}
+	m.f.releaseVectors(spare...)
 }
