@@ -144,22 +144,6 @@ func BenchmarkTenTimesTheRows(b *testing.B) {
 	})
 }
 
-// BenchmarkSetUp reports the epochs that checking, scaling and packing take as long as.
-func BenchmarkSetUp(b *testing.B) {
-	eachShape(b, []string{"tall", "tabular", "mnist"}, func(b *testing.B, shape workload.Shape) {
-		trainer := warmTrainer(b, newProblem[float32](b, shape), rprop.Config{})
-		epoch := fastest(5, func() { trainer.Step() })
-		x, y := workload.Rows[float32](shape)
-		ones := slices.Repeat([]float64{1}, len(x[0]))
-		b.ReportAllocs()
-		for b.Loop() {
-			_, err := network.Pack[float32](network.Rows(x), network.Rows(y), network.PackOptions{Input: network.Scaling{Offset: ones, Scale: ones}})
-			require.NoError(b, err)
-		}
-		b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/epoch, "epochs")
-	})
-}
-
 func BenchmarkOptimizerStep(b *testing.B) {
 	for _, n := range []int{1000, 1_000_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
