@@ -313,7 +313,7 @@ func TestWarmStart(t *testing.T) {
 	trained := model.Spec()
 	assert.Len(t, trained.Networks, 2)
 	assert.Equal(t, start.Metadata, trained.Metadata)
-	assert.True(t, trained.Input.none() && trained.Output.none())
+	assert.Equal(t, [2]Scaling{}, [2]Scaling{trained.Input, trained.Output})
 
 	again, report := mustFit(t, x, y, Options{Start: &trained, Epochs: 1, Rule: Rule{InitialStep: 5}})
 	assert.Zero(t, report.BestEpoch)

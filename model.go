@@ -10,11 +10,8 @@ import (
 	"github.com/rprop/rprop/network"
 )
 
-// Scaling maps a column's value v to what a network sees, (v−Offset)/Scale. The
-// zero Scaling changes nothing; any other has one entry per column in each list.
-type Scaling struct {
-	Offset, Scale []float64
-}
+// Scaling maps a column's value v to what a network sees, (v−Offset)/Scale.
+type Scaling = network.Scaling
 
 // ModelSpec is everything that a [Model] consists of.
 type ModelSpec struct {
@@ -88,7 +85,7 @@ func (s ModelSpec) clone() ModelSpec {
 	for i, net := range s.Networks {
 		s.Networks[i] = net.Clone()
 	}
-	s.Input, s.Output = s.Input.clone(), s.Output.clone()
+	s.Input, s.Output = cloneScaling(s.Input), cloneScaling(s.Output)
 	s.Classes = slices.Clone(s.Classes)
 	s.Metadata = maps.Clone(s.Metadata)
 	return s
@@ -96,7 +93,7 @@ func (s ModelSpec) clone() ModelSpec {
 
 func (s ModelSpec) check() error {
 	switch {
-	case !taskNames.has(s.Task):
+	case !taskNames.Has(s.Task):
 		return fmt.Errorf("%w: task %v", ErrSetting, s.Task)
 	case s.Precision != Float32 && s.Precision != Float64:
 		return fmt.Errorf("%w: a model's precision is f32 or f64, not %v", ErrSetting, s.Precision)
@@ -110,7 +107,7 @@ func (s ModelSpec) check() error {
 			return fmt.Errorf("%w: network %d ends in %v, but %v needs %v", ErrSetting, i, last, s.Task, s.Task.outputActivation())
 		}
 	}
-	if s.Task != Regression && !s.Output.none() {
+	if s.Task != Regression && len(s.Output.Scale) > 0 {
 		return fmt.Errorf("%w: only regression scales its outputs", ErrSetting)
 	}
 	if s.Classes != nil {
@@ -126,8 +123,8 @@ func (t Task) outputActivation() network.Activation {
 	return [...]network.Activation{Regression: network.Linear, Classification: network.Softmax, MultiLabel: network.Sigmoid}[t]
 }
 
-func (s Scaling) none() bool { return len(s.Offset) == 0 && len(s.Scale) == 0 }
-
-func (s Scaling) clone() Scaling { return Scaling{slices.Clone(s.Offset), slices.Clone(s.Scale)} }
+func cloneScaling(s Scaling) Scaling {
+	return Scaling{Offset: slices.Clone(s.Offset), Scale: slices.Clone(s.Scale)}
+}
 
 func finite(v float64) bool { return kernel.Finite(v) }

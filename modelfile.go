@@ -138,7 +138,7 @@ func storeLayer[P Float](file tensorfile.File, name string, w [][]float64, bias 
 }
 
 func storeScaling(file tensorfile.File, side string, s Scaling) {
-	if !s.none() {
+	if len(s.Scale) > 0 {
 		file.Tensors[side+".offset"] = tensorfile.NewTensor(s.Offset, len(s.Offset))
 		file.Tensors[side+".scale"] = tensorfile.NewTensor(s.Scale, len(s.Scale))
 	}

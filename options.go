@@ -2,8 +2,6 @@ package rprop
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/rprop/rprop/kernel"
@@ -109,9 +107,9 @@ func (o *Options) check() error {
 	}
 	v := o.Validation
 	switch {
-	case !taskNames.has(o.Task):
+	case !taskNames.Has(o.Task):
 		return fmt.Errorf("%w: task %v", ErrSetting, o.Task)
-	case !precisionNames.has(o.Precision):
+	case !precisionNames.Has(o.Precision):
 		return fmt.Errorf("%w: precision %v", ErrSetting, o.Precision)
 	case o.Activation == network.Softmax || !o.Activation.Valid():
 		return fmt.Errorf("%w: %v is not an activation for hidden layers", ErrSetting, o.Activation)
@@ -188,13 +186,3 @@ type ownSet[T Float] struct {
 }
 
 func (s ownSet[T]) rows() int { return len(s.x) }
-
-func checkWeights(name string, weights []float64) error {
-	if i := slices.IndexFunc(weights, func(w float64) bool { return !finite(w) }); i >= 0 {
-		return fmt.Errorf("%w: %s %d has weight %v", ErrNotFinite, name, i, weights[i])
-	}
-	if i := slices.IndexFunc(weights, func(w float64) bool { return w < 0 || w > math.MaxFloat32 }); i >= 0 {
-		return fmt.Errorf("%w: %s %d has weight %v, which is negative or too large", ErrSetting, name, i, weights[i])
-	}
-	return nil
-}

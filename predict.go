@@ -26,7 +26,7 @@ func newPredictor[P, T Float](spec ModelSpec) (predictor[T], error) {
 		}
 	}
 	return network.NewPredictor[P, T](nets, network.PredictorOptions{
-		Input: network.Scaling(spec.Input), Output: network.Scaling(spec.Output),
+		Input: spec.Input, Output: spec.Output,
 	})
 }
 

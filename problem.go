@@ -101,8 +101,9 @@ func (p *problem[T]) view(given ownSet[T], rowWeights []float64) (*examples[T], 
 		return nil, fmt.Errorf("%w: the data has no rows", ErrShape)
 	case targets != rows:
 		return nil, fmt.Errorf("%w: %d rows of inputs, but %d of targets", ErrShape, rows, targets)
-	case rowWeights != nil && len(rowWeights) != rows:
-		return nil, fmt.Errorf("%w: %d rows, but %d row weights", ErrShape, rows, len(rowWeights))
+	}
+	if err := network.CheckRowWeights(rowWeights, rows); err != nil {
+		return nil, err
 	}
 	if given.labels != nil {
 		if err := e.classify(p.spec.Classes, p.opts.ClassWeights); err != nil {
@@ -115,7 +116,8 @@ func (p *problem[T]) view(given ownSet[T], rowWeights []float64) (*examples[T], 
 	} else if p.training != nil {
 		inputs, outputs = p.training.inputs.Columns(), p.training.targets.Columns()
 	}
-	if err := cmp.Or(e.inputs.Check("input", inputs), e.targets.Check("target", outputs), checkWeights("row", e.weights)); err != nil {
+	// Class weights may have made a row's too large.
+	if err := cmp.Or(e.inputs.Check("input", inputs), e.targets.Check("target", outputs), network.CheckRowWeights(e.weights, rows)); err != nil {
 		return nil, err
 	}
 	if e.weights != nil && slices.Max(e.weights) == 0 {
@@ -203,7 +205,7 @@ func packSplits[P, T Float](p *problem[T], stop <-chan struct{}) ([]packedSplit[
 	pack := func(e *examples[T], rows []int) (*network.Data[P], error) {
 		return network.Pack[P](e.inputs, e.targets, network.PackOptions{
 			Weights: e.weights, Rows: rows, Workers: p.opts.Workers, Stop: stop,
-			Input: network.Scaling(p.spec.Input), Output: network.Scaling(p.spec.Output),
+			Input: p.spec.Input, Output: p.spec.Output,
 		})
 	}
 	packed := make([]packedSplit[P], len(p.splits))

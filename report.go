@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rprop/rprop/internal/enum"
 	"github.com/rprop/rprop/kernel"
 )
 
@@ -27,18 +28,18 @@ const (
 	StopDiverged                         // the loss was no longer finite
 )
 
-var stopNames = names[StopReason]{
+var stopNames = enum.Names[StopReason]{
 	"not stopped", "epoch limit", "validation stopped improving", "stalled", "converged", "loss goal",
 	"gradient threshold", "time limit", "stopped by callback", "cancelled", "diverged",
 }
 
-func (r StopReason) String() string { return stopNames.of(r) }
+func (r StopReason) String() string { return stopNames.Of(r) }
 
 // MarshalText returns the reason's name.
 func (r StopReason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
 // UnmarshalText sets the reason from its name.
-func (r *StopReason) UnmarshalText(name []byte) error { return stopNames.parse(r, "stop reason", name) }
+func (r *StopReason) UnmarshalText(name []byte) error { return stopNames.Parse(r, "stop reason", name) }
 
 // Epoch is a point on a learning curve. Its losses are weighted means over rows
 // and over folds, without penalties, and on scaled targets for a regression.

@@ -3,6 +3,8 @@ package rprop
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/rprop/rprop/internal/enum"
 )
 
 // Variant is an update rule. All of them grow a weight's step while its gradient
@@ -35,15 +37,15 @@ const (
 	GRpropSLR
 )
 
-var variantNames = names[Variant]{"irprop+", "irprop-", "rprop+", "rprop-", "aifh", "grprop-sag", "grprop-slr"}
+var variantNames = enum.Names[Variant]{"irprop+", "irprop-", "rprop+", "rprop-", "aifh", "grprop-sag", "grprop-slr"}
 
-func (v Variant) String() string { return variantNames.of(v) }
+func (v Variant) String() string { return variantNames.Of(v) }
 
 // MarshalText returns the variant's name.
 func (v Variant) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 
 // UnmarshalText sets the variant from its name.
-func (v *Variant) UnmarshalText(name []byte) error { return variantNames.parse(v, "variant", name) }
+func (v *Variant) UnmarshalText(name []byte) error { return variantNames.Parse(v, "variant", name) }
 
 // Rule is a variant with its settings. The zero Rule is iRprop+ with the usual ones.
 type Rule struct {
@@ -85,7 +87,7 @@ func (r Rule) withDefaults(minStep, maxStep float64) Rule {
 
 // check takes a rule with its defaults.
 func (r Rule) check() error {
-	if !variantNames.has(r.Variant) {
+	if !variantNames.Has(r.Variant) {
 		return fmt.Errorf("%w: variant %v", ErrSetting, r.Variant)
 	}
 	for _, s := range []struct {

@@ -24,11 +24,11 @@ func (p *problem[T]) learnScaling(stop <-chan struct{}, pool *parallel.Pool) {
 				scale = c.deviation * math.Sqrt(min(max(spread/c.deviation, 1.0/16), 1))
 			}
 		}
-		p.spec.Input.add(c.mean, scale)
+		addColumn(&p.spec.Input, c.mean, scale)
 	}
 	if p.spec.Task == Regression {
 		for _, c := range p.training.summarise(stop, pool, p.training.targets, rows) {
-			p.spec.Output.add(c.mean, c.deviation)
+			addColumn(&p.spec.Output, c.mean, c.deviation)
 		}
 	}
 }
@@ -49,7 +49,7 @@ func (e *examples[T]) bulkSpread(column int, rows []int) float64 {
 	return (sample[len(sample)*3/4] - sample[len(sample)/4]) / normalQuartiles
 }
 
-func (s *Scaling) add(offset, scale float64) {
+func addColumn(s *Scaling, offset, scale float64) {
 	if !finite(offset) { // packing will name the value to blame
 		offset = 0
 	}

@@ -1,10 +1,6 @@
 package rprop
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "github.com/rprop/rprop/internal/enum"
 
 // Task says what a model's outputs mean.
 type Task int
@@ -16,15 +12,15 @@ const (
 	MultiLabel                 // one sigmoid output per label: the probability that it applies
 )
 
-var taskNames = names[Task]{"regression", "classification", "multilabel"}
+var taskNames = enum.Names[Task]{"regression", "classification", "multilabel"}
 
-func (t Task) String() string { return taskNames.of(t) }
+func (t Task) String() string { return taskNames.Of(t) }
 
 // MarshalText returns the task's name.
 func (t Task) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
 // UnmarshalText sets the task from its name.
-func (t *Task) UnmarshalText(name []byte) error { return taskNames.parse(t, "task", name) }
+func (t *Task) UnmarshalText(name []byte) error { return taskNames.Parse(t, "task", name) }
 
 // Precision is the arithmetic that a model is trained and run in.
 type Precision int
@@ -38,35 +34,14 @@ const (
 	BFloat16
 )
 
-var precisionNames = names[Precision]{"f32", "f64", "bf16"}
+var precisionNames = enum.Names[Precision]{"f32", "f64", "bf16"}
 
-func (p Precision) String() string { return precisionNames.of(p) }
+func (p Precision) String() string { return precisionNames.Of(p) }
 
 // MarshalText returns the precision's name.
 func (p Precision) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText sets the precision from its name.
 func (p *Precision) UnmarshalText(name []byte) error {
-	return precisionNames.parse(p, "precision", name)
-}
-
-// names spells the values of an enumeration.
-type names[E ~int] []string
-
-func (n names[E]) has(e E) bool { return e >= 0 && int(e) < len(n) }
-
-func (n names[E]) of(e E) string {
-	if !n.has(e) {
-		return fmt.Sprintf("unknown(%d)", int(e))
-	}
-	return n[e]
-}
-
-func (n names[E]) parse(e *E, kind string, name []byte) error {
-	i := slices.Index(n, strings.ToLower(string(name)))
-	if i < 0 {
-		return fmt.Errorf("%w: unknown %s %q: choose from %s", ErrSetting, kind, name, strings.Join(n, ", "))
-	}
-	*e = E(i)
-	return nil
+	return precisionNames.Parse(p, "precision", name)
 }

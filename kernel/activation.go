@@ -1,10 +1,6 @@
 package kernel
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "github.com/rprop/rprop/internal/enum"
 
 // Float is a precision that the kernels compute in.
 type Float interface{ float32 | float64 }
@@ -29,33 +25,23 @@ const (
 	activationCount
 )
 
-var activationNames = [activationCount]string{
+var activationNames = enum.Names[Activation]{
 	"linear", "sigmoid", "tanh", "relu", "softsign", "softmax", "leaky_relu", "elu", "softplus", "silu", "gelu",
 }
 
 // Valid reports whether a is one of the named activations.
-func (a Activation) Valid() bool { return a >= 0 && a < activationCount }
+func (a Activation) Valid() bool { return activationNames.Has(a) }
 
 // NeedsSums reports whether [Set.Backpropagate] takes the slope of a from the
 // weighted sums. The others take it from the outputs, which may replace the sums.
 func (a Activation) NeedsSums() bool { return a == Softplus || a == SiLU || a == GELU }
 
-func (a Activation) String() string {
-	if !a.Valid() {
-		return fmt.Sprintf("Activation(%d)", int(a))
-	}
-	return activationNames[a]
-}
+func (a Activation) String() string { return activationNames.Of(a) }
 
 // MarshalText returns the activation's name.
 func (a Activation) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // UnmarshalText sets the activation from its name.
 func (a *Activation) UnmarshalText(name []byte) error {
-	i := slices.Index(activationNames[:], strings.ToLower(string(name)))
-	if i < 0 {
-		return fmt.Errorf("unknown activation %q: choose from %s", name, strings.Join(activationNames[:], ", "))
-	}
-	*a = Activation(i)
-	return nil
+	return activationNames.Parse(a, "activation", name)
 }

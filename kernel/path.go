@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/klauspost/cpuid/v2"
+	"github.com/rprop/rprop/internal/enum"
 )
 
 // Path is an implementation of the kernels.
@@ -22,7 +22,7 @@ const (
 	NEON                // 64-bit Arm
 )
 
-var pathNames = []string{"auto", "generic", "avx2", "avx512", "neon"}
+var pathNames = enum.Names[Path]{"auto", "generic", "avx2", "avx512", "neon"}
 
 // ErrUnsupported is wrapped by the error for a path or a precision that this CPU
 // or this build lacks.
@@ -53,25 +53,13 @@ func (p Path) CheckBFloat16() error {
 	return err
 }
 
-func (p Path) String() string {
-	if p < 0 || int(p) >= len(pathNames) {
-		return fmt.Sprintf("Path(%d)", int(p))
-	}
-	return pathNames[p]
-}
+func (p Path) String() string { return pathNames.Of(p) }
 
 // MarshalText returns the path's name.
 func (p Path) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText sets the path from its name.
-func (p *Path) UnmarshalText(name []byte) error {
-	i := slices.Index(pathNames, strings.ToLower(string(name)))
-	if i < 0 {
-		return fmt.Errorf("unknown kernel %q: choose from %s", name, strings.Join(pathNames, ", "))
-	}
-	*p = Path(i)
-	return nil
-}
+func (p *Path) UnmarshalText(name []byte) error { return pathNames.Parse(p, "kernel", name) }
 
 // Cores returns how many goroutines can run kernels at full speed. That is
 // GOMAXPROCS, but counts a core's hardware threads once, as they share its

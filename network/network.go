@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/rprop/rprop/internal/enum"
 	"github.com/rprop/rprop/kernel"
 )
 
@@ -48,7 +49,7 @@ const (
 var (
 	ErrShape     = errors.New("wrong shape")
 	ErrNotFinite = errors.New("not a finite number")
-	ErrSetting   = errors.New("invalid setting")
+	ErrSetting   = enum.ErrSetting
 )
 
 // Layer describes one dense layer.
@@ -103,7 +104,7 @@ func (s Spec) Check() error {
 			return fmt.Errorf("%w: layer %d has %d units; a layer has 1 to %d", ErrShape, i, l.Units, MaxWidth)
 		}
 		if !l.Activation.Valid() {
-			return fmt.Errorf("%w: layer %d has the unknown %v", ErrSetting, i, l.Activation)
+			return fmt.Errorf("%w: layer %d has the activation %v", ErrSetting, i, l.Activation)
 		}
 		weights += (inputs + 1) * int64(l.Units)
 		inputs = int64(l.Units)

@@ -101,13 +101,20 @@ func checkPack[S Float](x, y *Matrix[S], opts *PackOptions) error {
 	if x.Len() != y.Len() {
 		return fmt.Errorf("%w: %d input rows, but %d target rows", ErrShape, x.Len(), y.Len())
 	}
-	if opts.Weights != nil && len(opts.Weights) != x.Len() {
-		return fmt.Errorf("%w: %d rows, but %d row weights", ErrShape, x.Len(), len(opts.Weights))
-	}
 	if i := slices.IndexFunc(opts.Rows, func(r int) bool { return r < 0 || r >= x.Len() }); i >= 0 {
 		return fmt.Errorf("%w: there is no row %d among %d", ErrShape, opts.Rows[i], x.Len())
 	}
-	for r, w := range opts.Weights {
+	return cmp.Or(CheckRowWeights(opts.Weights, x.Len()), y.Check("target", y.Columns()),
+		opts.Input.Check("input", x.Columns()), opts.Output.Check("target", y.Columns()))
+}
+
+// CheckRowWeights returns an error unless weights is nil, or has for each of so
+// many rows a number from zero to the largest float32.
+func CheckRowWeights(weights []float64, rows int) error {
+	if weights != nil && len(weights) != rows {
+		return fmt.Errorf("%w: %d rows, but %d row weights", ErrShape, rows, len(weights))
+	}
+	for r, w := range weights {
 		if notFinite(w) {
 			return fmt.Errorf("%w: row %d has weight %v", ErrNotFinite, r, w)
 		}
@@ -115,7 +122,7 @@ func checkPack[S Float](x, y *Matrix[S], opts *PackOptions) error {
 			return fmt.Errorf("%w: row %d has weight %v, which is negative or too large", ErrSetting, r, w)
 		}
 	}
-	return cmp.Or(y.Check("target", y.Columns()), opts.Input.Check("input", x.Columns()), opts.Output.Check("target", y.Columns()))
+	return nil
 }
 
 // A full shuffle of a large set would spend most of its time on cache misses. So
