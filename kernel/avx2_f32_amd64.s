@@ -3719,6 +3719,84 @@ groupDone:
 	VZEROUPPER
 	RET
 
+// func squaredErrorAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
+//
+// Half the squared error.
+TEXT ·squaredErrorAVX2F32(SB), NOSPLIT, $0-60
+	MOVQ delta+0(FP), AX
+	MOVQ out+8(FP), BX
+	MOVQ target+16(FP), CX
+	MOVQ weight+24(FP), DX
+	MOVQ sums+32(FP), SI
+	MOVQ width+48(FP), DI
+	CMPQ DI, $64
+	JLT groupDone
+
+group:
+	VXORPS X2, X2, X2
+	VMOVAPS Y2, Y0
+	VMOVAPS Y2, Y1
+	MOVQ AX, R8
+	MOVQ BX, R9
+	MOVQ CX, R10
+	MOVQ rows+40(FP), R11
+
+row:
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS 32(R10), Y5
+	VSUBPS Y4, Y2, Y2
+	VSUBPS Y5, Y3, Y3
+	VBROADCASTSS constants<>+608(SB), Y4 // 3.40282347e+38
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+16(SB), Y4 // -3.40282347e+38
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VBROADCASTSS constants<>+576(SB), Y6 // 9.09494702e-13
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VSUBPS Y6, Y4, Y4
+	VSUBPS Y6, Y5, Y5
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VBROADCASTSS constants<>+176(SB), Y6 // 0.5
+	VFNMADD213PS Y2, Y6, Y2
+	VFNMADD213PS Y3, Y6, Y3
+	VFMADD213PS Y0, Y2, Y4
+	VFMADD213PS Y1, Y3, Y5
+	VMOVAPS Y4, Y0
+	VMOVAPS Y5, Y1
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $256, R10
+	ADDQ $-1, R11
+	JNE row
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y3
+	VADDPS Y0, Y2, Y2
+	VADDPS Y1, Y3, Y3
+	VBROADCASTSS constants<>+608(SB), Y4 // 3.40282347e+38
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE group
+
+groupDone:
+	VZEROUPPER
+	RET
+
 // func huberAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 //
 // Half the squared error, continued in a straight line past the limit.

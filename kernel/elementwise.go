@@ -39,17 +39,21 @@ type LossKind int
 
 // The kinds of loss. The entropies take weighted sums, which keeps them stable.
 const (
-	Huber          LossKind = iota // Σ ½(y−t)², continued in a straight line past the limit
+	SquaredError   LossKind = iota // Σ ½(y−t)²
+	Huber                          // the same, but continued in a straight line past the limit
 	SigmoidEntropy                 // −Σ t·ln p + (1−t)·ln(1−p), for p = sigmoid(y)
 	SoftmaxEntropy                 // −Σ t·ln p, for p = softmax(y)
 
 	lossCount
 )
 
+// TakesSums reports whether the loss applies the last activation itself.
+func (k LossKind) TakesSums() bool { return k == SigmoidEntropy || k == SoftmaxEntropy }
+
 // Loss describes a loss over the first Features and Lines of some panels.
 type Loss[T Float] struct {
 	Kind            LossKind
-	Limit           T      // for Huber; [Largest] gives the squared error
+	Limit           T      // for Huber
 	Out, Target     Ref[T] // panels
 	Weight          Ref[T] // of each row
 	Delta           Ref[T] // a panel that receives the slopes with respect to Out, which it may be

@@ -206,6 +206,8 @@ func addLossGeneric[T Float](l *Loss[T]) {
 		row := lossRow[T]{delta[i:], out[i:], target[i:], l.Features}
 		var loss float64
 		switch l.Kind {
+		case SquaredError:
+			loss = row.huber(Largest[T]())
 		case Huber:
 			loss = row.huber(l.Limit)
 		case SigmoidEntropy:

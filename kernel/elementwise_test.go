@@ -134,7 +134,7 @@ func exactLoss[T Float](kind LossKind, limit T, out, target []T) (loss, size exa
 		z, t := num(float64(out[i])), num(float64(target[i]))
 		var term, delta exact
 		switch kind {
-		case Huber:
+		case SquaredError, Huber:
 			if delta = z.minus(t); delta.abs().float() > float64(limit) {
 				delta = num(math.Copysign(float64(limit), delta.float()))
 			}
@@ -162,7 +162,7 @@ func testLossErrorBounds[T Float](t *testing.T, s *Set[T]) {
 		for i := range target {
 			target[i] = []T{0, 0, 1, T(random.Float64())}[random.IntN(4)]
 		}
-		for _, l := range []Loss[T]{{Kind: Huber, Limit: largest}, {Kind: Huber, Limit: 0.5}, {Kind: SigmoidEntropy}, {Kind: SoftmaxEntropy}} {
+		for _, l := range []Loss[T]{{Kind: SquaredError, Limit: largest}, {Kind: Huber, Limit: largest}, {Kind: Huber, Limit: 0.5}, {Kind: SigmoidEntropy}, {Kind: SoftmaxEntropy}} {
 			deltas, sums := make([]T, len(out)), make([]T, rows)
 			l.Out, l.Target, l.Weight, l.Delta, l.Sums = Fixed(out), Fixed(target), Fixed(weights), Fixed(deltas), Fixed(sums)
 			l.Features, l.Lines = outputs, PanelLines

@@ -5680,6 +5680,126 @@ row:
 groupDone:
 	RET
 
+// func squaredErrorNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
+//
+// Half the squared error.
+TEXT ·squaredErrorNEONF32(SB), NOSPLIT, $0-60
+	MOVD $constants<>(SB), R20
+	MOVD delta+0(FP), R0
+	MOVD out+8(FP), R1
+	MOVD target+16(FP), R2
+	MOVD weight+24(FP), R3
+	MOVD sums+32(FP), R4
+	MOVD width+48(FP), R5
+	CMP $64, R5
+	BLT groupDone
+
+group:
+	VMOVI $0, V4.B16
+	VMOV V4.B16, V0.B16
+	VMOV V4.B16, V1.B16
+	VMOV V4.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD R2, R8
+	MOVD rows+40(FP), R9
+
+row:
+	FMOVQ (R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	FMOVQ (R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
+	WORD $0x4eabd4e7 // fsub v7.4s, v7.4s, v11.4s
+	FMOVQ 608(R20), F8 // 3.40282347e+38
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 16(R20), F8 // -3.40282347e+38
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ (R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 576(R20), F12 // 9.09494702e-13
+	VMOV V12.B16, V13.B16
+	VFMLA V8.S4, V4.S4, V13.S4
+	VMOV V12.B16, V8.B16
+	VFMLA V9.S4, V5.S4, V8.S4
+	VMOV V12.B16, V9.B16
+	VFMLA V10.S4, V6.S4, V9.S4
+	VMOV V12.B16, V10.B16
+	VFMLA V11.S4, V7.S4, V10.S4
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x4eacd508 // fsub v8.4s, v8.4s, v12.4s
+	WORD $0x4eacd529 // fsub v9.4s, v9.4s, v12.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	FMOVQ F13, (R6)
+	FMOVQ F8, 16(R6)
+	FMOVQ F9, 32(R6)
+	FMOVQ F10, 48(R6)
+	FMOVQ 176(R20), F11 // 0.5
+	VFMLS V11.S4, V4.S4, V4.S4
+	VFMLS V11.S4, V5.S4, V5.S4
+	VFMLS V11.S4, V6.S4, V6.S4
+	VFMLS V11.S4, V7.S4, V7.S4
+	VMOV V0.B16, V11.B16
+	VFMLA V4.S4, V13.S4, V11.S4
+	VMOV V1.B16, V4.B16
+	VFMLA V5.S4, V8.S4, V4.S4
+	VMOV V2.B16, V5.B16
+	VFMLA V6.S4, V9.S4, V5.S4
+	VMOV V3.B16, V6.B16
+	VFMLA V7.S4, V10.S4, V6.S4
+	VMOV V11.B16, V0.B16
+	VMOV V4.B16, V1.B16
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
+	ADD $256, R6
+	ADD $256, R7
+	ADD $256, R8
+	SUB $1, R9
+	CBNZ R9, row
+	FMOVQ (R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	FMOVQ 608(R20), F8 // 3.40282347e+38
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ F4, (R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $64, R5
+	CMP $64, R5
+	BGE group
+
+groupDone:
+	RET
+
 // func huberNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 //
 // Half the squared error, continued in a straight line past the limit.

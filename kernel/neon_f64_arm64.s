@@ -6066,6 +6066,126 @@ row:
 groupDone:
 	RET
 
+// func squaredErrorNEONF64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
+//
+// Half the squared error.
+TEXT ·squaredErrorNEONF64(SB), NOSPLIT, $0-64
+	MOVD $constants<>(SB), R20
+	MOVD delta+0(FP), R0
+	MOVD out+8(FP), R1
+	MOVD target+16(FP), R2
+	MOVD weight+24(FP), R3
+	MOVD sums+32(FP), R4
+	MOVD width+48(FP), R5
+	CMP $64, R5
+	BLT groupDone
+
+group:
+	VMOVI $0, V4.B16
+	VMOV V4.B16, V0.B16
+	VMOV V4.B16, V1.B16
+	VMOV V4.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD R2, R8
+	MOVD rows+40(FP), R9
+
+row:
+	FMOVQ (R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	FMOVQ (R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	WORD $0x4ee8d484 // fsub v4.2d, v4.2d, v8.2d
+	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
+	WORD $0x4eead4c6 // fsub v6.2d, v6.2d, v10.2d
+	WORD $0x4eebd4e7 // fsub v7.2d, v7.2d, v11.2d
+	FMOVQ 816(R20), F8 // 1.79769313e+308
+	WORD $0x4ee8f484 // fmin v4.2d, v4.2d, v8.2d
+	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
+	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
+	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
+	FMOVQ 16(R20), F8 // -1.79769313e+308
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+	FMOVQ (R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 784(R20), F12 // 3.52210183e-133
+	VMOV V12.B16, V13.B16
+	VFMLA V8.D2, V4.D2, V13.D2
+	VMOV V12.B16, V8.B16
+	VFMLA V9.D2, V5.D2, V8.D2
+	VMOV V12.B16, V9.B16
+	VFMLA V10.D2, V6.D2, V9.D2
+	VMOV V12.B16, V10.B16
+	VFMLA V11.D2, V7.D2, V10.D2
+	WORD $0x4eecd5ad // fsub v13.2d, v13.2d, v12.2d
+	WORD $0x4eecd508 // fsub v8.2d, v8.2d, v12.2d
+	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
+	WORD $0x4eecd54a // fsub v10.2d, v10.2d, v12.2d
+	FMOVQ F13, (R6)
+	FMOVQ F8, 16(R6)
+	FMOVQ F9, 32(R6)
+	FMOVQ F10, 48(R6)
+	FMOVQ 464(R20), F11 // 0.5
+	VFMLS V11.D2, V4.D2, V4.D2
+	VFMLS V11.D2, V5.D2, V5.D2
+	VFMLS V11.D2, V6.D2, V6.D2
+	VFMLS V11.D2, V7.D2, V7.D2
+	VMOV V0.B16, V11.B16
+	VFMLA V4.D2, V13.D2, V11.D2
+	VMOV V1.B16, V4.B16
+	VFMLA V5.D2, V8.D2, V4.D2
+	VMOV V2.B16, V5.B16
+	VFMLA V6.D2, V9.D2, V5.D2
+	VMOV V3.B16, V6.B16
+	VFMLA V7.D2, V10.D2, V6.D2
+	VMOV V11.B16, V0.B16
+	VMOV V4.B16, V1.B16
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
+	ADD $256, R6
+	ADD $256, R7
+	ADD $256, R8
+	SUB $1, R9
+	CBNZ R9, row
+	FMOVQ (R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	FMOVQ 816(R20), F8 // 1.79769313e+308
+	WORD $0x4ee8f484 // fmin v4.2d, v4.2d, v8.2d
+	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
+	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
+	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
+	FMOVQ F4, (R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $64, R5
+	CMP $64, R5
+	BGE group
+
+groupDone:
+	RET
+
 // func huberNEONF64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 //
 // Half the squared error, continued in a straight line past the limit.

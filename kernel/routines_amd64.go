@@ -34,6 +34,7 @@ func avx512F32() *routines[float32] {
 	r.backpropagate[SiLU] = siluSlopeAVX512F32
 	r.activate[GELU] = geluAVX512F32
 	r.backpropagate[GELU] = geluSlopeAVX512F32
+	r.loss[SquaredError] = squaredErrorAVX512F32
 	r.loss[Huber] = huberAVX512F32
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX512F32
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX512F32
@@ -119,6 +120,9 @@ func geluAVX512F32(dst, src *float32, rows, width int)
 func geluSlopeAVX512F32(dst, src *float32, rows, width int)
 
 //go:noescape
+func squaredErrorAVX512F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
+
+//go:noescape
 func huberAVX512F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
@@ -164,6 +168,7 @@ func avx512F64() *routines[float64] {
 	r.backpropagate[SiLU] = siluSlopeAVX512F64
 	r.activate[GELU] = geluAVX512F64
 	r.backpropagate[GELU] = geluSlopeAVX512F64
+	r.loss[SquaredError] = squaredErrorAVX512F64
 	r.loss[Huber] = huberAVX512F64
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX512F64
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX512F64
@@ -246,6 +251,9 @@ func geluAVX512F64(dst, src *float64, rows, width int)
 func geluSlopeAVX512F64(dst, src *float64, rows, width int)
 
 //go:noescape
+func squaredErrorAVX512F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
+
+//go:noescape
 func huberAVX512F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
@@ -282,6 +290,7 @@ func avx2F32() *routines[float32] {
 	r.backpropagate[SiLU] = siluSlopeAVX2F32
 	r.activate[GELU] = geluAVX2F32
 	r.backpropagate[GELU] = geluSlopeAVX2F32
+	r.loss[SquaredError] = squaredErrorAVX2F32
 	r.loss[Huber] = huberAVX2F32
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX2F32
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX2F32
@@ -365,6 +374,9 @@ func geluAVX2F32(dst, src *float32, rows, width int)
 func geluSlopeAVX2F32(dst, src *float32, rows, width int)
 
 //go:noescape
+func squaredErrorAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
+
+//go:noescape
 func huberAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
@@ -404,6 +416,7 @@ func avx2F64() *routines[float64] {
 	r.backpropagate[SiLU] = siluSlopeAVX2F64
 	r.activate[GELU] = geluAVX2F64
 	r.backpropagate[GELU] = geluSlopeAVX2F64
+	r.loss[SquaredError] = squaredErrorAVX2F64
 	r.loss[Huber] = huberAVX2F64
 	r.loss[SigmoidEntropy] = sigmoidEntropyAVX2F64
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX2F64
@@ -484,6 +497,9 @@ func geluAVX2F64(dst, src *float64, rows, width int)
 
 //go:noescape
 func geluSlopeAVX2F64(dst, src *float64, rows, width int)
+
+//go:noescape
+func squaredErrorAVX2F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
 func huberAVX2F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)

@@ -34,6 +34,7 @@ func neonF32() *routines[float32] {
 	r.backpropagate[SiLU] = siluSlopeNEONF32
 	r.activate[GELU] = geluNEONF32
 	r.backpropagate[GELU] = geluSlopeNEONF32
+	r.loss[SquaredError] = squaredErrorNEONF32
 	r.loss[Huber] = huberNEONF32
 	r.loss[SigmoidEntropy] = sigmoidEntropyNEONF32
 	r.loss[SoftmaxEntropy] = softmaxEntropyNEONF32
@@ -117,6 +118,9 @@ func geluNEONF32(dst, src *float32, rows, width int)
 func geluSlopeNEONF32(dst, src *float32, rows, width int)
 
 //go:noescape
+func squaredErrorNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
+
+//go:noescape
 func huberNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
@@ -156,6 +160,7 @@ func neonF64() *routines[float64] {
 	r.backpropagate[SiLU] = siluSlopeNEONF64
 	r.activate[GELU] = geluNEONF64
 	r.backpropagate[GELU] = geluSlopeNEONF64
+	r.loss[SquaredError] = squaredErrorNEONF64
 	r.loss[Huber] = huberNEONF64
 	r.loss[SigmoidEntropy] = sigmoidEntropyNEONF64
 	r.loss[SoftmaxEntropy] = softmaxEntropyNEONF64
@@ -236,6 +241,9 @@ func geluNEONF64(dst, src *float64, rows, width int)
 
 //go:noescape
 func geluSlopeNEONF64(dst, src *float64, rows, width int)
+
+//go:noescape
+func squaredErrorNEONF64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
 func huberNEONF64(delta, out, target, weight, sums *float64, rows, width int, limit float64)

@@ -37,7 +37,7 @@ func lossKernel[T Float](loss Loss, huberDelta float64, last Activation) (kernel
 	case loss == CrossEntropy:
 		return 0, 0, fmt.Errorf("%w: cross-entropy needs a sigmoid or softmax output, not %v", ErrSetting, last)
 	case loss == AutoLoss || loss == SquaredError:
-		return kernel.Huber, kernel.Largest[T](), nil
+		return kernel.SquaredError, 0, nil
 	case loss != Huber:
 		return 0, 0, fmt.Errorf("%w: unknown loss %d", ErrSetting, loss)
 	}

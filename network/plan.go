@@ -47,7 +47,7 @@ func NewPlan[T Float](net *Network[T], data *Data[T], opts PlanOptions) (*Plan[T
 	if p.loss, p.limit, err = lossKernel[T](opts.Loss, opts.HuberDelta, net.layers[len(net.layers)-1].Activation); err != nil {
 		return nil, err
 	}
-	if p.loss != kernel.Huber {
+	if p.loss.TakesSums() {
 		if target, column, found := data.targetOutside(0, 1); found {
 			return nil, fmt.Errorf("%w: cross-entropy needs targets from 0 to 1, but column %d has %v", ErrSetting, column, target)
 		}
@@ -66,7 +66,7 @@ func (p *Plan[T]) Path() kernel.Path { return p.set.Path() }
 // activates reports whether a layer's activation is a step of its own. An
 // entropy takes the last one's place.
 func (p *Plan[T]) activates(layer int) bool {
-	return p.net.layers[layer].Activation != Linear && (layer < len(p.net.layers)-1 || p.loss == kernel.Huber)
+	return p.net.layers[layer].Activation != Linear && (layer < len(p.net.layers)-1 || !p.loss.TakesSums())
 }
 
 // RowGrain returns the multiple of rows at which a [Backprop] can start or end

@@ -20,21 +20,29 @@ func saturated(v *value) *value { return v.atMost(v.f.constant(v.f.fn.largest)) 
 
 func lossRoutines() []routine {
 	return []routine{
-		lossRoutine("huber", "Huber", "Half the squared error, continued in a straight line past the limit.", huber),
+		lossRoutine("squaredError", "SquaredError", "Half the squared error.", clippedError(func(v *value) *value { return v })),
+		lossRoutine("huber", "Huber", "Half the squared error, continued in a straight line past the limit.", clippedError(toLimit)),
 		lossRoutine("sigmoidEntropy", "SigmoidEntropy", "Binary cross-entropy of sigmoid(out).", sigmoidEntropy),
 		lossRoutine("softmaxEntropy", "SoftmaxEntropy", "Categorical cross-entropy of softmax(out).", softmaxEntropy),
 	}
 }
 
-func huber(s *sweep, loss variable) {
-	s.down(panels("delta", "out", "target"), func(f *formula) {
-		residual := f.load("out").minus(f.load("target")).clamp(f.fn.largest)
-		limit := f.parameter("limit")
-		clipped := residual.atMost(limit).atLeast(f.constant(0).minus(limit))
-		delta := flushedProduct(clipped, f.load("weight"))
-		f.store("delta", delta)
-		f.set(loss, f.get(loss).plusProduct(delta, residual.minusProduct(clipped, f.constant(0.5))))
-	})
+func toLimit(v *value) *value {
+	limit := v.f.parameter("limit")
+	return v.atMost(limit).atLeast(v.f.constant(0).minus(limit))
+}
+
+// clippedError is the loss whose slope is the clipped residual.
+func clippedError(clip func(residual *value) *value) func(s *sweep, loss variable) {
+	return func(s *sweep, loss variable) {
+		s.down(panels("delta", "out", "target"), func(f *formula) {
+			residual := f.load("out").minus(f.load("target")).clamp(f.fn.largest)
+			clipped := clip(residual)
+			delta := flushedProduct(clipped, f.load("weight"))
+			f.store("delta", delta)
+			f.set(loss, f.get(loss).plusProduct(delta, residual.minusProduct(clipped, f.constant(0.5))))
+		})
+	}
 }
 
 func sigmoidEntropy(s *sweep, loss variable) {
