@@ -18,6 +18,10 @@ type Product[T Float] struct {
 	BStrideM, BStrideK int
 	// Accumulate adds the finished sums to C. Otherwise C is not read.
 	Accumulate bool
+	// Tanh, if set instead, holds outputs of tanh, laid out as C. The sums go back
+	// through them as in [Set.Backpropagate], whose pass over memory would take
+	// longer than its arithmetic.
+	Tanh Ref[T]
 	// Paired says that each value of A and B is two bfloat16 values, from
 	// [Set.Pair], and that both products count. See [Path.CheckBFloat16].
 	Paired bool
@@ -45,9 +49,15 @@ func (s *Set[T]) Multiply(p Product[T]) Op {
 	width, size := p.Lines*Lanes[T](), sizeOf[T]()
 	written, lanes := p.C.matrix(p.M, p.CStride, width), p.A.matrix(p.K, p.AStride, width)
 	scalars := p.B.matrix(p.M, p.BStrideM, p.B.matrix(p.K, p.BStrideK, 1).length)
+	read, tanh := []operand[T]{lanes, scalars}, Fixed[T](nil)
+	if p.Tanh.buffer != nil {
+		read, tanh = append(read, p.Tanh.matrix(p.M, p.CStride, width)), p.Tanh
+	}
 	switch {
 	case p.BStrideK < 1 || p.Paired && (s.asm == nil || s.asm.pairedProduct == nil):
 		panic("kernel: BStrideK is zero, or bfloat16 is not supported")
+	case p.Accumulate && p.Tanh.buffer != nil:
+		panic("kernel: a product cannot both accumulate and go through tanh")
 	case s.asm == nil:
 		return func() { multiplyGeneric(&p) }
 	}
@@ -72,9 +82,9 @@ func (s *Set[T]) Multiply(p Product[T]) Op {
 	cStride, aStride, bStrideM, bStrideK := p.CStride*size, p.AStride*size, p.BStrideM*size, p.BStrideK*size
 	bytes, aheadBuffer, aheadOffset := width*size, ahead.buffer, uintptr(ahead.offset*size)
 	return observed(func() {
-		product(c.pointer(), a.pointer(), b.pointer(), uintptr(unsafe.Pointer(unsafe.SliceData(aheadBuffer.values)))+aheadOffset,
+		product(c.pointer(), a.pointer(), b.pointer(), tanh.pointer(), uintptr(unsafe.Pointer(unsafe.SliceData(aheadBuffer.values)))+aheadOffset,
 			m, k, bytes, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate)
-	}, []operand[T]{written}, lanes, scalars)
+	}, []operand[T]{written}, read...)
 }
 
 // partHeight returns how many rows of C take about the given multiplications of a line.
@@ -90,6 +100,7 @@ func (p *Product[T]) Parts(cost int) iter.Seq2[int, Product[T]] {
 		for first, height := 0, p.partHeight(cost); first < p.M; first += height {
 			part := *p
 			part.C, part.B, part.M = p.C.Plus(first*p.CStride), p.B.Plus(first*p.BStrideM), min(height, p.M-first)
+			part.Tanh = p.Tanh.Plus(first * p.CStride)
 			part.Ahead, part.AheadLines = p.Ahead.Plus(aheadBefore(first)*Lanes[T]()), aheadBefore(first+part.M)-aheadBefore(first)
 			if !yield(first, part) {
 				return

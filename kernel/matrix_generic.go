@@ -16,6 +16,9 @@ func multiplyGeneric[T Float](p *Product[T]) {
 			} else {
 				copy(out, sums)
 			}
+			if p.Tanh.buffer != nil {
+				backpropagateGeneric(Tanh, out, p.Tanh.Values()[i*p.CStride+lane:], 1, len(out))
+			}
 		}
 	}
 }

@@ -52,6 +52,35 @@ func testMultiply[T Float](t *testing.T, s *Set[T]) {
 	check(67, 1001, 4, true) // more than one call may do
 }
 
+func TestMultiplyThroughTanh(t *testing.T) {
+	onEveryPath(t, testMultiplyThroughTanh[float32], testMultiplyThroughTanh[float64])
+}
+
+func testMultiplyThroughTanh[T Float](t *testing.T, s *Set[T]) {
+	check := func(m, k, lines int) {
+		fenced(t, fmt.Sprint(m, k, lines), func(f *fence[T]) {
+			rows, width := PanelRows[T](), lines*Lanes[T]()
+			got, outputs := f.output(span(m, rows, width)), Fixed(f.input(span(m, rows, width)))
+			want := slices.Clone(got)
+			p := Product[T]{
+				C: Fixed(want), A: Fixed(f.input(k * width)), B: Fixed(f.input(m * k)),
+				M: m, K: k, Lines: lines, CStride: rows, AStride: width, BStrideM: k, BStrideK: 1,
+			}
+			s.Multiply(p)()
+			s.Backpropagate(Tanh, p.C, outputs, m, lines)()
+			p.C, p.Tanh = Fixed(got), outputs
+			s.Multiply(p)()
+			f.matches(got, want, rows, width, 0, func(i, lane int) float64 { return float64(want[i*rows+lane]) })
+		})
+	}
+	for m := 1; m <= 2*tileHeight+1; m++ {
+		for lines := 1; lines <= PanelLines; lines++ {
+			check(m, 3, lines)
+		}
+	}
+	check(67, 1001, 4) // more than one call may do
+}
+
 func TestAddDots(t *testing.T) { onEveryPath(t, testAddDots[float32], testAddDots[float64]) }
 
 func testAddDots[T Float](t *testing.T, s *Set[T]) {
@@ -182,6 +211,9 @@ func testOpsThatDoNotFit[T Float](t *testing.T, s *Set[T]) {
 	assert.Panics(t, func() { s.Activate(Tanh, at, at, 0, 1) }, "no features")
 	assert.Panics(t, func() { s.Activate(Tanh, at.Plus(-1), at, 1, 1) }, "before the start")
 	assert.Panics(t, func() { s.Multiply(Product[T]{C: at, A: at, B: at, M: 2, K: 1, Lines: 1, CStride: -1, BStrideK: 1}) }, "a negative stride")
+	assert.Panics(t, func() {
+		s.Multiply(Product[T]{C: at, A: at, B: at, Tanh: at, M: 1, K: 1, Lines: 1, BStrideK: 1, Accumulate: true})
+	}, "two ways to finish")
 	s.Activate(Tanh, at, at, 2, PanelLines)
 	assert.Panics(t, func() { buffer.MoveTo(values[1:]) }, "moved to less memory")
 }

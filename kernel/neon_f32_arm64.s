@@ -5,13 +5,14 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func productNEONF32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func productNEONF32(c, a, b, tanh *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
-// c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.
-TEXT ·productNEONF32(SB), NOSPLIT, $0-104
+// c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set, or taken back through the outputs in tanh unless that is nil. Strides are in bytes.
+TEXT ·productNEONF32(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
 	// One register runs from -k to 0, and both indexes b and ends the inner loop.
-	MOVD k+40(FP), R0
-	MOVD bStrideK+80(FP), R19
+	MOVD k+48(FP), R0
+	MOVD bStrideK+88(FP), R19
 	MUL R19, R0
 	MOVD R0, R1
 	MOVD b+16(FP), R19
@@ -19,32 +20,32 @@ TEXT ·productNEONF32(SB), NOSPLIT, $0-104
 	MOVD R1, b+16(FP)
 	MOVD $-1, R19
 	MUL R19, R0
-	MOVD R0, k+40(FP)
-	MOVD aStride+64(FP), R0
-	MOVD bStrideK+80(FP), R1
-	MOVD ahead+24(FP), R2
+	MOVD R0, k+48(FP)
+	MOVD aStride+72(FP), R0
+	MOVD bStrideK+88(FP), R1
+	MOVD ahead+32(FP), R2
 
 band:
 	MOVD b+16(FP), R3
 	MOVD R3, R4
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R4
 	MOVD R4, R5
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R5
 	MOVD R5, R6
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R6
 	MOVD R6, R7
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R7
 	MOVD R7, R8
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R8
 	MOVD $0, R9
 
 tile:
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
 	CMP $0, R10
 	BEQ sum
 	// Fetch the tile of c while its sums are made.
@@ -54,14 +55,14 @@ tile:
 
 fetch:
 	PRFM (R10), PLDL1KEEP
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	SUB $1, R11
 	CBNZ R11, fetch
 
 sum:
-	MOVD m+32(FP), R10
-	MOVD width+48(FP), R11
+	MOVD m+40(FP), R10
+	MOVD width+56(FP), R11
 	SUB R9, R11
 	CMP $6, R10
 	BGE rows6
@@ -79,7 +80,7 @@ sum:
 	VMOVI $0, V3.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term:
 	FMOVQ (R10), F4
@@ -94,19 +95,63 @@ term:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F4
+	FMOVQ 16(R10), F5
+	FMOVQ 32(R10), F6
+	FMOVQ 48(R10), F7
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	WORD $0x4e27d467 // fadd v7.4s, v3.4s, v7.4s
+	FMOVQ F4, (R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	B stored
+
+overwrite:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R10), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R10), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R10), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F4
+	FMOVQ 16(R11), F5
+	FMOVQ 32(R11), F6
+	FMOVQ 48(R11), F7
+	FMOVQ (R20), F8 // 1
+	VMOV V8.B16, V9.B16
+	VFMLS V4.S4, V4.S4, V9.S4
+	VMOV V8.B16, V4.B16
+	VFMLS V5.S4, V5.S4, V4.S4
+	VMOV V8.B16, V5.B16
+	VFMLS V6.S4, V6.S4, V5.S4
+	VFMLS V7.S4, V7.S4, V8.S4
+	FMOVQ 16(R20), F6 // 9.09494702e-13
+	VMOV V6.B16, V7.B16
+	VFMLA V0.S4, V9.S4, V7.S4
+	VMOV V6.B16, V9.B16
+	VFMLA V1.S4, V4.S4, V9.S4
+	VMOV V6.B16, V4.B16
+	VFMLA V2.S4, V5.S4, V4.S4
+	VMOV V6.B16, V5.B16
+	VFMLA V3.S4, V8.S4, V5.S4
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ F7, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F4, 32(R10)
+	FMOVQ F5, 48(R10)
+	B stored
 
 store:
 	MOVD c+0(FP), R10
@@ -115,6 +160,8 @@ store:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
+
+stored:
 	ADD $64, R9
 	B rowsDone
 
@@ -129,7 +176,7 @@ rows2:
 	VMOVI $0, V7.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_2:
 	FMOVQ (R10), F8
@@ -149,29 +196,110 @@ term_2:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_2
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_2
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4e28d408 // fadd v8.4s, v0.4s, v8.4s
+	WORD $0x4e29d429 // fadd v9.4s, v1.4s, v9.4s
+	WORD $0x4e2ad44a // fadd v10.4s, v2.4s, v10.4s
+	WORD $0x4e2bd46b // fadd v11.4s, v3.4s, v11.4s
+	FMOVQ F8, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
+	FMOVQ F8, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	B stored_2
+
+overwrite_2:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_2
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R10), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R10), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R10), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ (R20), F12 // 1
+	VMOV V12.B16, V13.B16
+	VFMLS V8.S4, V8.S4, V13.S4
+	VMOV V12.B16, V8.B16
+	VFMLS V9.S4, V9.S4, V8.S4
+	VMOV V12.B16, V9.B16
+	VFMLS V10.S4, V10.S4, V9.S4
+	VFMLS V11.S4, V11.S4, V12.S4
+	FMOVQ 16(R20), F10 // 9.09494702e-13
+	VMOV V10.B16, V11.B16
+	VFMLA V0.S4, V13.S4, V11.S4
+	VMOV V10.B16, V13.B16
+	VFMLA V1.S4, V8.S4, V13.S4
+	VMOV V10.B16, V8.B16
+	VFMLA V2.S4, V9.S4, V8.S4
+	VMOV V10.B16, V9.B16
+	VFMLA V3.S4, V12.S4, V9.S4
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x4eaad5ad // fsub v13.4s, v13.4s, v10.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ F11, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F8, 32(R10)
+	FMOVQ F9, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R10), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R10), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R10), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ (R20), F12 // 1
+	VMOV V12.B16, V13.B16
+	VFMLS V8.S4, V8.S4, V13.S4
+	VMOV V12.B16, V8.B16
+	VFMLS V9.S4, V9.S4, V8.S4
+	VMOV V12.B16, V9.B16
+	VFMLS V10.S4, V10.S4, V9.S4
+	VFMLS V11.S4, V11.S4, V12.S4
+	FMOVQ 16(R20), F10 // 9.09494702e-13
+	VMOV V10.B16, V11.B16
+	VFMLA V4.S4, V13.S4, V11.S4
+	VMOV V10.B16, V13.B16
+	VFMLA V5.S4, V8.S4, V13.S4
+	VMOV V10.B16, V8.B16
+	VFMLA V6.S4, V9.S4, V8.S4
+	VMOV V10.B16, V9.B16
+	VFMLA V7.S4, V12.S4, V9.S4
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x4eaad5ad // fsub v13.4s, v13.4s, v10.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ F11, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F8, 32(R10)
+	FMOVQ F9, 48(R10)
+	B stored_2
 
 store_2:
 	MOVD c+0(FP), R10
@@ -180,12 +308,14 @@ store_2:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
+
+stored_2:
 	ADD $64, R9
 	B rowsDone
 
@@ -204,7 +334,7 @@ rows3:
 	VMOVI $0, V11.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_3:
 	FMOVQ (R10), F12
@@ -229,39 +359,157 @@ term_3:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_3
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_3
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e2cd40c // fadd v12.4s, v0.4s, v12.4s
+	WORD $0x4e2dd42d // fadd v13.4s, v1.4s, v13.4s
+	WORD $0x4e2ed44e // fadd v14.4s, v2.4s, v14.4s
+	WORD $0x4e2fd46f // fadd v15.4s, v3.4s, v15.4s
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e2cd48c // fadd v12.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4ad // fadd v13.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4ef // fadd v15.4s, v7.4s, v15.4s
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e2cd50c // fadd v12.4s, v8.4s, v12.4s
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	WORD $0x4e2ed54e // fadd v14.4s, v10.4s, v14.4s
+	WORD $0x4e2fd56f // fadd v15.4s, v11.4s, v15.4s
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	B stored_3
+
+overwrite_3:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_3
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R10), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 48(R10), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.S4, V12.S4, V17.S4
+	VMOV V16.B16, V12.B16
+	VFMLS V13.S4, V13.S4, V12.S4
+	VMOV V16.B16, V13.B16
+	VFMLS V14.S4, V14.S4, V13.S4
+	VFMLS V15.S4, V15.S4, V16.S4
+	FMOVQ 16(R20), F14 // 9.09494702e-13
+	VMOV V14.B16, V15.B16
+	VFMLA V0.S4, V17.S4, V15.S4
+	VMOV V14.B16, V17.B16
+	VFMLA V1.S4, V12.S4, V17.S4
+	VMOV V14.B16, V12.B16
+	VFMLA V2.S4, V13.S4, V12.S4
+	VMOV V14.B16, V13.B16
+	VFMLA V3.S4, V16.S4, V13.S4
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R10), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 48(R10), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.S4, V12.S4, V17.S4
+	VMOV V16.B16, V12.B16
+	VFMLS V13.S4, V13.S4, V12.S4
+	VMOV V16.B16, V13.B16
+	VFMLS V14.S4, V14.S4, V13.S4
+	VFMLS V15.S4, V15.S4, V16.S4
+	FMOVQ 16(R20), F14 // 9.09494702e-13
+	VMOV V14.B16, V15.B16
+	VFMLA V4.S4, V17.S4, V15.S4
+	VMOV V14.B16, V17.B16
+	VFMLA V5.S4, V12.S4, V17.S4
+	VMOV V14.B16, V12.B16
+	VFMLA V6.S4, V13.S4, V12.S4
+	VMOV V14.B16, V13.B16
+	VFMLA V7.S4, V16.S4, V13.S4
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R10), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	FMOVQ 48(R10), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.S4, V12.S4, V17.S4
+	VMOV V16.B16, V12.B16
+	VFMLS V13.S4, V13.S4, V12.S4
+	VMOV V16.B16, V13.B16
+	VFMLS V14.S4, V14.S4, V13.S4
+	VFMLS V15.S4, V15.S4, V16.S4
+	FMOVQ 16(R20), F14 // 9.09494702e-13
+	VMOV V14.B16, V15.B16
+	VFMLA V8.S4, V17.S4, V15.S4
+	VMOV V14.B16, V17.B16
+	VFMLA V9.S4, V12.S4, V17.S4
+	VMOV V14.B16, V12.B16
+	VFMLA V10.S4, V13.S4, V12.S4
+	VMOV V14.B16, V13.B16
+	VFMLA V11.S4, V16.S4, V13.S4
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	B stored_3
 
 store_3:
 	MOVD c+0(FP), R10
@@ -270,18 +518,20 @@ store_3:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
+
+stored_3:
 	ADD $64, R9
 	B rowsDone
 
@@ -304,7 +554,7 @@ rows4:
 	VMOVI $0, V15.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_4:
 	FMOVQ (R10), F16
@@ -334,49 +584,204 @@ term_4:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_4
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_4
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e30d410 // fadd v16.4s, v0.4s, v16.4s
+	WORD $0x4e31d431 // fadd v17.4s, v1.4s, v17.4s
+	WORD $0x4e32d452 // fadd v18.4s, v2.4s, v18.4s
+	WORD $0x4e33d473 // fadd v19.4s, v3.4s, v19.4s
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e30d490 // fadd v16.4s, v4.4s, v16.4s
+	WORD $0x4e31d4b1 // fadd v17.4s, v5.4s, v17.4s
+	WORD $0x4e32d4d2 // fadd v18.4s, v6.4s, v18.4s
+	WORD $0x4e33d4f3 // fadd v19.4s, v7.4s, v19.4s
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e30d510 // fadd v16.4s, v8.4s, v16.4s
+	WORD $0x4e31d531 // fadd v17.4s, v9.4s, v17.4s
+	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
+	WORD $0x4e33d573 // fadd v19.4s, v11.4s, v19.4s
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
+	WORD $0x4e31d5b1 // fadd v17.4s, v13.4s, v17.4s
+	WORD $0x4e32d5d2 // fadd v18.4s, v14.4s, v18.4s
+	WORD $0x4e33d5f3 // fadd v19.4s, v15.4s, v19.4s
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	B stored_4
+
+overwrite_4:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_4
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R10), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R10), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R10), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.S4, V16.S4, V21.S4
+	VMOV V20.B16, V16.B16
+	VFMLS V17.S4, V17.S4, V16.S4
+	VMOV V20.B16, V17.B16
+	VFMLS V18.S4, V18.S4, V17.S4
+	VFMLS V19.S4, V19.S4, V20.S4
+	FMOVQ 16(R20), F18 // 9.09494702e-13
+	VMOV V18.B16, V19.B16
+	VFMLA V0.S4, V21.S4, V19.S4
+	VMOV V18.B16, V21.B16
+	VFMLA V1.S4, V16.S4, V21.S4
+	VMOV V18.B16, V16.B16
+	VFMLA V2.S4, V17.S4, V16.S4
+	VMOV V18.B16, V17.B16
+	VFMLA V3.S4, V20.S4, V17.S4
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R10), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R10), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R10), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.S4, V16.S4, V21.S4
+	VMOV V20.B16, V16.B16
+	VFMLS V17.S4, V17.S4, V16.S4
+	VMOV V20.B16, V17.B16
+	VFMLS V18.S4, V18.S4, V17.S4
+	VFMLS V19.S4, V19.S4, V20.S4
+	FMOVQ 16(R20), F18 // 9.09494702e-13
+	VMOV V18.B16, V19.B16
+	VFMLA V4.S4, V21.S4, V19.S4
+	VMOV V18.B16, V21.B16
+	VFMLA V5.S4, V16.S4, V21.S4
+	VMOV V18.B16, V16.B16
+	VFMLA V6.S4, V17.S4, V16.S4
+	VMOV V18.B16, V17.B16
+	VFMLA V7.S4, V20.S4, V17.S4
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R10), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R10), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R10), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.S4, V16.S4, V21.S4
+	VMOV V20.B16, V16.B16
+	VFMLS V17.S4, V17.S4, V16.S4
+	VMOV V20.B16, V17.B16
+	VFMLS V18.S4, V18.S4, V17.S4
+	VFMLS V19.S4, V19.S4, V20.S4
+	FMOVQ 16(R20), F18 // 9.09494702e-13
+	VMOV V18.B16, V19.B16
+	VFMLA V8.S4, V21.S4, V19.S4
+	VMOV V18.B16, V21.B16
+	VFMLA V9.S4, V16.S4, V21.S4
+	VMOV V18.B16, V16.B16
+	VFMLA V10.S4, V17.S4, V16.S4
+	VMOV V18.B16, V17.B16
+	VFMLA V11.S4, V20.S4, V17.S4
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R10), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R10), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R10), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.S4, V16.S4, V21.S4
+	VMOV V20.B16, V16.B16
+	VFMLS V17.S4, V17.S4, V16.S4
+	VMOV V20.B16, V17.B16
+	VFMLS V18.S4, V18.S4, V17.S4
+	VFMLS V19.S4, V19.S4, V20.S4
+	FMOVQ 16(R20), F18 // 9.09494702e-13
+	VMOV V18.B16, V19.B16
+	VFMLA V12.S4, V21.S4, V19.S4
+	VMOV V18.B16, V21.B16
+	VFMLA V13.S4, V16.S4, V21.S4
+	VMOV V18.B16, V16.B16
+	VFMLA V14.S4, V17.S4, V16.S4
+	VMOV V18.B16, V17.B16
+	VFMLA V15.S4, V20.S4, V17.S4
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	B stored_4
 
 store_4:
 	MOVD c+0(FP), R10
@@ -385,24 +790,26 @@ store_4:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
+
+stored_4:
 	ADD $64, R9
 	B rowsDone
 
@@ -429,7 +836,7 @@ rows5:
 	VMOVI $0, V19.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_5:
 	FMOVQ (R10), F20
@@ -464,59 +871,251 @@ term_5:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_5
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_5
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e34d414 // fadd v20.4s, v0.4s, v20.4s
+	WORD $0x4e35d435 // fadd v21.4s, v1.4s, v21.4s
+	WORD $0x4e36d456 // fadd v22.4s, v2.4s, v22.4s
+	WORD $0x4e37d477 // fadd v23.4s, v3.4s, v23.4s
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e34d494 // fadd v20.4s, v4.4s, v20.4s
+	WORD $0x4e35d4b5 // fadd v21.4s, v5.4s, v21.4s
+	WORD $0x4e36d4d6 // fadd v22.4s, v6.4s, v22.4s
+	WORD $0x4e37d4f7 // fadd v23.4s, v7.4s, v23.4s
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e34d514 // fadd v20.4s, v8.4s, v20.4s
+	WORD $0x4e35d535 // fadd v21.4s, v9.4s, v21.4s
+	WORD $0x4e36d556 // fadd v22.4s, v10.4s, v22.4s
+	WORD $0x4e37d577 // fadd v23.4s, v11.4s, v23.4s
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e34d594 // fadd v20.4s, v12.4s, v20.4s
+	WORD $0x4e35d5b5 // fadd v21.4s, v13.4s, v21.4s
+	WORD $0x4e36d5d6 // fadd v22.4s, v14.4s, v22.4s
+	WORD $0x4e37d5f7 // fadd v23.4s, v15.4s, v23.4s
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e34d614 // fadd v20.4s, v16.4s, v20.4s
+	WORD $0x4e35d635 // fadd v21.4s, v17.4s, v21.4s
+	WORD $0x4e36d656 // fadd v22.4s, v18.4s, v22.4s
+	WORD $0x4e37d677 // fadd v23.4s, v19.4s, v23.4s
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	B stored_5
+
+overwrite_5:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_5
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F20
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.S4, V20.S4, V25.S4
+	VMOV V24.B16, V20.B16
+	VFMLS V21.S4, V21.S4, V20.S4
+	VMOV V24.B16, V21.B16
+	VFMLS V22.S4, V22.S4, V21.S4
+	VFMLS V23.S4, V23.S4, V24.S4
+	FMOVQ 16(R20), F22 // 9.09494702e-13
+	VMOV V22.B16, V23.B16
+	VFMLA V0.S4, V25.S4, V23.S4
+	VMOV V22.B16, V25.B16
+	VFMLA V1.S4, V20.S4, V25.S4
+	VMOV V22.B16, V20.B16
+	VFMLA V2.S4, V21.S4, V20.S4
+	VMOV V22.B16, V21.B16
+	VFMLA V3.S4, V24.S4, V21.S4
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.S4, V20.S4, V25.S4
+	VMOV V24.B16, V20.B16
+	VFMLS V21.S4, V21.S4, V20.S4
+	VMOV V24.B16, V21.B16
+	VFMLS V22.S4, V22.S4, V21.S4
+	VFMLS V23.S4, V23.S4, V24.S4
+	FMOVQ 16(R20), F22 // 9.09494702e-13
+	VMOV V22.B16, V23.B16
+	VFMLA V4.S4, V25.S4, V23.S4
+	VMOV V22.B16, V25.B16
+	VFMLA V5.S4, V20.S4, V25.S4
+	VMOV V22.B16, V20.B16
+	VFMLA V6.S4, V21.S4, V20.S4
+	VMOV V22.B16, V21.B16
+	VFMLA V7.S4, V24.S4, V21.S4
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.S4, V20.S4, V25.S4
+	VMOV V24.B16, V20.B16
+	VFMLS V21.S4, V21.S4, V20.S4
+	VMOV V24.B16, V21.B16
+	VFMLS V22.S4, V22.S4, V21.S4
+	VFMLS V23.S4, V23.S4, V24.S4
+	FMOVQ 16(R20), F22 // 9.09494702e-13
+	VMOV V22.B16, V23.B16
+	VFMLA V8.S4, V25.S4, V23.S4
+	VMOV V22.B16, V25.B16
+	VFMLA V9.S4, V20.S4, V25.S4
+	VMOV V22.B16, V20.B16
+	VFMLA V10.S4, V21.S4, V20.S4
+	VMOV V22.B16, V21.B16
+	VFMLA V11.S4, V24.S4, V21.S4
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.S4, V20.S4, V25.S4
+	VMOV V24.B16, V20.B16
+	VFMLS V21.S4, V21.S4, V20.S4
+	VMOV V24.B16, V21.B16
+	VFMLS V22.S4, V22.S4, V21.S4
+	VFMLS V23.S4, V23.S4, V24.S4
+	FMOVQ 16(R20), F22 // 9.09494702e-13
+	VMOV V22.B16, V23.B16
+	VFMLA V12.S4, V25.S4, V23.S4
+	VMOV V22.B16, V25.B16
+	VFMLA V13.S4, V20.S4, V25.S4
+	VMOV V22.B16, V20.B16
+	VFMLA V14.S4, V21.S4, V20.S4
+	VMOV V22.B16, V21.B16
+	VFMLA V15.S4, V24.S4, V21.S4
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.S4, V20.S4, V25.S4
+	VMOV V24.B16, V20.B16
+	VFMLS V21.S4, V21.S4, V20.S4
+	VMOV V24.B16, V21.B16
+	VFMLS V22.S4, V22.S4, V21.S4
+	VFMLS V23.S4, V23.S4, V24.S4
+	FMOVQ 16(R20), F22 // 9.09494702e-13
+	VMOV V22.B16, V23.B16
+	VFMLA V16.S4, V25.S4, V23.S4
+	VMOV V22.B16, V25.B16
+	VFMLA V17.S4, V20.S4, V25.S4
+	VMOV V22.B16, V20.B16
+	VFMLA V18.S4, V21.S4, V20.S4
+	VMOV V22.B16, V21.B16
+	VFMLA V19.S4, V24.S4, V21.S4
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	B stored_5
 
 store_5:
 	MOVD c+0(FP), R10
@@ -525,30 +1124,32 @@ store_5:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F16, (R10)
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
+
+stored_5:
 	ADD $64, R9
 	B rowsDone
 
@@ -579,7 +1180,7 @@ rows6:
 	VMOVI $0, V23.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_6:
 	FMOVQ (R10), F24
@@ -619,69 +1220,298 @@ term_6:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_6
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_6
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d418 // fadd v24.4s, v0.4s, v24.4s
+	WORD $0x4e39d439 // fadd v25.4s, v1.4s, v25.4s
+	WORD $0x4e3ad45a // fadd v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bd47b // fadd v27.4s, v3.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d498 // fadd v24.4s, v4.4s, v24.4s
+	WORD $0x4e39d4b9 // fadd v25.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4da // fadd v26.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4fb // fadd v27.4s, v7.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d518 // fadd v24.4s, v8.4s, v24.4s
+	WORD $0x4e39d539 // fadd v25.4s, v9.4s, v25.4s
+	WORD $0x4e3ad55a // fadd v26.4s, v10.4s, v26.4s
+	WORD $0x4e3bd57b // fadd v27.4s, v11.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d598 // fadd v24.4s, v12.4s, v24.4s
+	WORD $0x4e39d5b9 // fadd v25.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5da // fadd v26.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5fb // fadd v27.4s, v15.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d618 // fadd v24.4s, v16.4s, v24.4s
+	WORD $0x4e39d639 // fadd v25.4s, v17.4s, v25.4s
+	WORD $0x4e3ad65a // fadd v26.4s, v18.4s, v26.4s
+	WORD $0x4e3bd67b // fadd v27.4s, v19.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e38d698 // fadd v24.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6da // fadd v26.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6fb // fadd v27.4s, v23.4s, v27.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	B stored_6
+
+overwrite_6:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_6
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V0.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V1.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V2.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V3.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V4.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V5.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V6.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V7.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V8.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V9.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V10.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V11.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V12.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V13.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V14.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V15.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V16.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V17.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V18.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V19.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.S4, V24.S4, V29.S4
+	VMOV V28.B16, V24.B16
+	VFMLS V25.S4, V25.S4, V24.S4
+	VMOV V28.B16, V25.B16
+	VFMLS V26.S4, V26.S4, V25.S4
+	VFMLS V27.S4, V27.S4, V28.S4
+	FMOVQ 16(R20), F26 // 9.09494702e-13
+	VMOV V26.B16, V27.B16
+	VFMLA V20.S4, V29.S4, V27.S4
+	VMOV V26.B16, V29.B16
+	VFMLA V21.S4, V24.S4, V29.S4
+	VMOV V26.B16, V24.B16
+	VFMLA V22.S4, V25.S4, V24.S4
+	VMOV V26.B16, V25.B16
+	VFMLA V23.S4, V28.S4, V25.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	B stored_6
 
 store_6:
 	MOVD c+0(FP), R10
@@ -690,57 +1520,70 @@ store_6:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F16, (R10)
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F20, (R10)
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
+
+stored_6:
 	ADD $64, R9
 
 rowsDone:
-	MOVD width+48(FP), R19
+	MOVD width+56(FP), R19
 	CMP R19, R9
 	BLT tile
-	MOVD bStrideM+72(FP), R10
+	MOVD bStrideM+80(FP), R10
 	MOVD $6, R19
 	MUL R19, R10
 	MOVD b+16(FP), R19
 	ADD R19, R10
 	MOVD R10, b+16(FP)
-	MOVD cStride+56(FP), R10
+	MOVD cStride+64(FP), R10
 	MOVD $6, R19
 	MUL R19, R10
 	MOVD c+0(FP), R19
 	ADD R19, R10
 	MOVD R10, c+0(FP)
-	MOVD m+32(FP), R10
+	MOVD tanh+24(FP), R10
+	CMP $0, R10
+	BEQ advanced
+	MOVD cStride+64(FP), R10
+	MOVD $6, R19
+	MUL R19, R10
+	MOVD tanh+24(FP), R19
+	ADD R19, R10
+	MOVD R10, tanh+24(FP)
+
+advanced:
+	MOVD m+40(FP), R10
 	SUB $6, R10
-	MOVD R10, m+32(FP)
+	MOVD R10, m+40(FP)
 	CMP $0, R10
 	BGT band
 	RET
@@ -2600,7 +3443,7 @@ linesDone:
 	CMP R19, R4
 	BNE notSoftmax
 	MOVD R5, R6
-	FMOVQ 16(R20), F1 // -3.40282347e+38
+	FMOVQ 32(R20), F1 // -3.40282347e+38
 	MOVD rowLayer_units(R2), R7
 
 unit:
@@ -2618,32 +3461,32 @@ unit:
 group:
 	FMOVQ (R6), F2
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 12583039
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 12583039
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V3.S4, V6.S4
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 96(R20), F4 // -1.9046543e-09
+	FMOVQ 112(R20), F4 // -1.9046543e-09
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 112(R20), F4 // 0.00139411189
-	FMOVQ 128(R20), F5 // 0.00836915645
+	FMOVQ 128(R20), F4 // 0.00139411189
+	FMOVQ 144(R20), F5 // 0.00836915645
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 144(R20), F4 // 0.0416663528
+	FMOVQ 160(R20), F4 // 0.0416663528
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 160(R20), F5 // 0.166665052
+	FMOVQ 176(R20), F5 // 0.166665052
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 176(R20), F4 // 0.500000005
+	FMOVQ 192(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
 	FMOVQ (R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	VMOVI $0, V4.B16
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
@@ -2655,7 +3498,7 @@ group:
 
 groupDone:
 	MOVD R5, R6
-	FMOVQ 192(R20), F2 // 0
+	FMOVQ 208(R20), F2 // 0
 	MOVD rowLayer_units(R2), R7
 
 unit_2:
@@ -2693,34 +3536,34 @@ notSoftmax:
 
 group_3:
 	FMOVQ (R6), F1
-	FMOVQ 208(R20), F2 // the sign
+	FMOVQ 224(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 12583039
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 12583039
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V3.S4, V6.S4
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 96(R20), F4 // -1.9046543e-09
+	FMOVQ 112(R20), F4 // -1.9046543e-09
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 112(R20), F4 // 0.00139411189
-	FMOVQ 128(R20), F5 // 0.00836915645
+	FMOVQ 128(R20), F4 // 0.00139411189
+	FMOVQ 144(R20), F5 // 0.00836915645
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 144(R20), F4 // 0.0416663528
+	FMOVQ 160(R20), F4 // 0.0416663528
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 160(R20), F5 // 0.166665052
+	FMOVQ 176(R20), F5 // 0.166665052
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 176(R20), F4 // 0.500000005
+	FMOVQ 192(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
 	FMOVQ (R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	VMOVI $0, V4.B16
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
@@ -2751,28 +3594,28 @@ notSigmoid:
 
 group_4:
 	FMOVQ (R6), F1
-	FMOVQ 224(R20), F2 // 10
+	FMOVQ 240(R20), F2 // 10
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 240(R20), F2 // -10
+	FMOVQ 256(R20), F2 // -10
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 256(R20), F2 // 2.88539008
-	FMOVQ 272(R20), F3 // 12583038
+	FMOVQ 272(R20), F2 // 2.88539008
+	FMOVQ 288(R20), F3 // 12583038
 	VMOV V3.B16, V4.B16
 	VFMLA V2.S4, V1.S4, V4.S4
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	FMOVQ 288(R20), F2 // 0.34657359
+	FMOVQ 304(R20), F2 // 0.34657359
 	VFMLS V2.S4, V3.S4, V1.S4
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
 	FMOVQ (R20), F3 // 1
 	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	FMOVQ 304(R20), F5 // -0.0221272127
-	FMOVQ 320(R20), F6 // 0.333332265
+	FMOVQ 320(R20), F5 // -0.0221272127
+	FMOVQ 336(R20), F6 // 0.333332265
 	VFMLA V2.S4, V5.S4, V6.S4
 	VFMLA V6.S4, V2.S4, V3.S4
 	VSHL $23, V4.S4, V4.S4
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	FMOVQ 176(R20), F2 // 0.5
+	FMOVQ 192(R20), F2 // 0.5
 	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
 	VFMLA V3.S4, V4.S4, V1.S4
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
@@ -2820,7 +3663,7 @@ notReLU:
 
 group_6:
 	FMOVQ (R6), F1
-	FMOVQ 336(R20), F2 // all but the sign
+	FMOVQ 352(R20), F2 // all but the sign
 	VAND V2.B16, V1.B16, V2.B16
 	FMOVQ (R20), F3 // 1
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -2845,7 +3688,7 @@ notSoftsign:
 
 group_7:
 	FMOVQ (R6), F1
-	FMOVQ 352(R20), F2 // 0.01
+	FMOVQ 368(R20), F2 // 0.01
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	VMOVI $0, V3.B16
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
@@ -2870,25 +3713,25 @@ notLeakyReLU:
 
 group_8:
 	FMOVQ (R6), F1
-	FMOVQ 208(R20), F2 // the sign
+	FMOVQ 224(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 368(R20), F3 // -40
+	FMOVQ 384(R20), F3 // -40
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R20), F3 // 1.44269504
-	FMOVQ 64(R20), F4 // 12583039
+	FMOVQ 64(R20), F3 // 1.44269504
+	FMOVQ 80(R20), F4 // 12583039
 	VMOV V4.B16, V5.B16
 	VFMLA V3.S4, V2.S4, V5.S4
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
-	FMOVQ 80(R20), F3 // 0.693147181
+	FMOVQ 96(R20), F3 // 0.693147181
 	VFMLS V3.S4, V4.S4, V2.S4
-	FMOVQ 112(R20), F3 // 0.00139411189
-	FMOVQ 128(R20), F4 // 0.00836915645
+	FMOVQ 128(R20), F3 // 0.00139411189
+	FMOVQ 144(R20), F4 // 0.00836915645
 	VFMLA V2.S4, V3.S4, V4.S4
-	FMOVQ 144(R20), F3 // 0.0416663528
+	FMOVQ 160(R20), F3 // 0.0416663528
 	VFMLA V2.S4, V4.S4, V3.S4
-	FMOVQ 160(R20), F4 // 0.166665052
+	FMOVQ 176(R20), F4 // 0.166665052
 	VFMLA V2.S4, V3.S4, V4.S4
-	FMOVQ 176(R20), F3 // 0.500000005
+	FMOVQ 192(R20), F3 // 0.500000005
 	VFMLA V2.S4, V4.S4, V3.S4
 	FMOVQ (R20), F4 // 1.00000001
 	VFMLA V2.S4, V3.S4, V4.S4
@@ -2920,41 +3763,41 @@ notELU:
 
 group_9:
 	FMOVQ (R6), F1
-	FMOVQ 208(R20), F2 // the sign
+	FMOVQ 224(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 12583039
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 12583039
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V3.S4, V6.S4
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 96(R20), F4 // -1.9046543e-09
+	FMOVQ 112(R20), F4 // -1.9046543e-09
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 112(R20), F4 // 0.00139411189
-	FMOVQ 128(R20), F5 // 0.00836915645
+	FMOVQ 128(R20), F4 // 0.00139411189
+	FMOVQ 144(R20), F5 // 0.00836915645
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 144(R20), F4 // 0.0416663528
+	FMOVQ 160(R20), F4 // 0.0416663528
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 160(R20), F5 // 0.166665052
+	FMOVQ 176(R20), F5 // 0.166665052
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 176(R20), F4 // 0.500000005
+	FMOVQ 192(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
 	FMOVQ (R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	VMOVI $0, V4.B16
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
-	FMOVQ 384(R20), F2 // 1.41421356
-	FMOVQ 384(R20), F3 // 1.41421356
+	FMOVQ 400(R20), F2 // 1.41421356
+	FMOVQ 400(R20), F3 // 1.41421356
 	VFMLA V2.S4, V5.S4, V3.S4
-	FMOVQ 400(R20), F2 // the exponent
+	FMOVQ 416(R20), F2 // the exponent
 	VAND V2.B16, V3.B16, V3.B16
 	FMOVQ (R20), F2 // 1
 	WORD $0x4ea3d444 // fsub v4.4s, v2.4s, v3.4s
@@ -2963,20 +3806,20 @@ group_9:
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	VUSHR $23, V3.S4, V3.S4
-	FMOVQ 416(R20), F2 // 8388608
+	FMOVQ 432(R20), F2 // 8388608
 	VORR V2.B16, V3.B16, V3.B16
-	FMOVQ 432(R20), F2 // 8388735
+	FMOVQ 448(R20), F2 // 8388735
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
-	FMOVQ 448(R20), F5 // 0.299258956
-	FMOVQ 464(R20), F6 // 0.399747874
+	FMOVQ 464(R20), F5 // 0.299258956
+	FMOVQ 480(R20), F6 // 0.399747874
 	VFMLA V2.S4, V5.S4, V6.S4
-	FMOVQ 480(R20), F5 // 0.66666816
+	FMOVQ 496(R20), F5 // 0.66666816
 	VFMLA V2.S4, V6.S4, V5.S4
-	FMOVQ 496(R20), F6 // 2
+	FMOVQ 512(R20), F6 // 2
 	VFMLA V2.S4, V5.S4, V6.S4
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	FMOVQ 80(R20), F2 // 0.693147181
+	FMOVQ 96(R20), F2 // 0.693147181
 	VFMLA V2.S4, V3.S4, V4.S4
 	VMOVI $0, V2.B16
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
@@ -3002,34 +3845,34 @@ notSoftplus:
 
 group_10:
 	FMOVQ (R6), F1
-	FMOVQ 208(R20), F2 // the sign
+	FMOVQ 224(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 12583039
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 12583039
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V3.S4, V6.S4
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 96(R20), F4 // -1.9046543e-09
+	FMOVQ 112(R20), F4 // -1.9046543e-09
 	VFMLS V4.S4, V5.S4, V3.S4
-	FMOVQ 112(R20), F4 // 0.00139411189
-	FMOVQ 128(R20), F5 // 0.00836915645
+	FMOVQ 128(R20), F4 // 0.00139411189
+	FMOVQ 144(R20), F5 // 0.00836915645
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 144(R20), F4 // 0.0416663528
+	FMOVQ 160(R20), F4 // 0.0416663528
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 160(R20), F5 // 0.166665052
+	FMOVQ 176(R20), F5 // 0.166665052
 	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 176(R20), F4 // 0.500000005
+	FMOVQ 192(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
 	FMOVQ (R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 32(R20), F3 // -41
+	FMOVQ 48(R20), F3 // -41
 	VMOVI $0, V4.B16
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
@@ -3061,43 +3904,43 @@ notSiLU:
 
 group_11:
 	FMOVQ (R6), F1
-	FMOVQ 512(R20), F2 // 30
+	FMOVQ 528(R20), F2 // 30
 	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	FMOVQ 528(R20), F3 // -30
+	FMOVQ 544(R20), F3 // -30
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
-	FMOVQ 544(R20), F4 // 0.0713548163
-	FMOVQ 560(R20), F5 // 1.59576912
+	FMOVQ 560(R20), F4 // 0.0713548163
+	FMOVQ 576(R20), F5 // 1.59576912
 	VFMLA V3.S4, V4.S4, V5.S4
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	FMOVQ 208(R20), F3 // the sign
+	FMOVQ 224(R20), F3 // the sign
 	VORR V3.B16, V2.B16, V3.B16
-	FMOVQ 32(R20), F4 // -41
+	FMOVQ 48(R20), F4 // -41
 	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
-	FMOVQ 48(R20), F5 // 1.44269504
-	FMOVQ 64(R20), F6 // 12583039
+	FMOVQ 64(R20), F5 // 1.44269504
+	FMOVQ 80(R20), F6 // 12583039
 	VMOV V6.B16, V7.B16
 	VFMLA V5.S4, V4.S4, V7.S4
 	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
-	FMOVQ 80(R20), F5 // 0.693147181
+	FMOVQ 96(R20), F5 // 0.693147181
 	VFMLS V5.S4, V6.S4, V4.S4
-	FMOVQ 96(R20), F5 // -1.9046543e-09
+	FMOVQ 112(R20), F5 // -1.9046543e-09
 	VFMLS V5.S4, V6.S4, V4.S4
-	FMOVQ 112(R20), F5 // 0.00139411189
-	FMOVQ 128(R20), F6 // 0.00836915645
+	FMOVQ 128(R20), F5 // 0.00139411189
+	FMOVQ 144(R20), F6 // 0.00836915645
 	VFMLA V4.S4, V5.S4, V6.S4
-	FMOVQ 144(R20), F5 // 0.0416663528
+	FMOVQ 160(R20), F5 // 0.0416663528
 	VFMLA V4.S4, V6.S4, V5.S4
-	FMOVQ 160(R20), F6 // 0.166665052
+	FMOVQ 176(R20), F6 // 0.166665052
 	VFMLA V4.S4, V5.S4, V6.S4
-	FMOVQ 176(R20), F5 // 0.500000005
+	FMOVQ 192(R20), F5 // 0.500000005
 	VFMLA V4.S4, V6.S4, V5.S4
 	FMOVQ (R20), F6 // 1.00000001
 	VFMLA V4.S4, V5.S4, V6.S4
 	VSHL $23, V7.S4, V7.S4
 	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
 	VFMLA V6.S4, V4.S4, V7.S4
-	FMOVQ 32(R20), F4 // -41
+	FMOVQ 48(R20), F4 // -41
 	VMOVI $0, V5.B16
 	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
 	VBSL V7.B16, V5.B16, V6.B16
@@ -3300,7 +4143,7 @@ TEXT ·softmaxNEONF32(SB), NOSPLIT, $0-32
 	BLT groupDone
 
 group:
-	FMOVQ 16(R20), F4 // -3.40282347e+38
+	FMOVQ 32(R20), F4 // -3.40282347e+38
 	VMOV V4.B16, V0.B16
 	VMOV V4.B16, V1.B16
 	VMOV V4.B16, V2.B16
@@ -3342,13 +4185,13 @@ row_2:
 	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
 	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
 	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	WORD $0x4e2cf50d // fmax v13.4s, v8.4s, v12.4s
 	WORD $0x4e2cf52e // fmax v14.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54f // fmax v15.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56c // fmax v12.4s, v11.4s, v12.4s
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 12583039
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -3361,18 +4204,18 @@ row_2:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F24 // -1.9046543e-09
+	FMOVQ 112(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 112(R20), F16 // 0.00139411189
-	FMOVQ 128(R20), F17 // 0.00836915645
+	FMOVQ 128(R20), F16 // 0.00139411189
+	FMOVQ 144(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -3380,7 +4223,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 144(R20), F16 // 0.0416663528
+	FMOVQ 160(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -3388,7 +4231,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 160(R20), F17 // 0.166665052
+	FMOVQ 176(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -3396,7 +4239,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 176(R20), F16 // 0.500000005
+	FMOVQ 192(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -3424,7 +4267,7 @@ row_2:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -3541,7 +4384,7 @@ row_2:
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
 	FMOVQ 48(R4), F11
-	FMOVQ 576(R20), F12 // 9.09494702e-13
+	FMOVQ 16(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V8.S4, V4.S4, V13.S4
 	VMOV V12.B16, V4.B16
@@ -3592,18 +4435,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -3616,18 +4459,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F20 // -1.9046543e-09
+	FMOVQ 112(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -3635,7 +4478,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -3643,7 +4486,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -3651,7 +4494,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -3679,7 +4522,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3759,7 +4602,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -3810,18 +4653,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 224(R20), F4 // 10
+	FMOVQ 240(R20), F4 // 10
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ 240(R20), F4 // -10
+	FMOVQ 256(R20), F4 // -10
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	FMOVQ 256(R20), F4 // 2.88539008
-	FMOVQ 272(R20), F5 // 12583038
+	FMOVQ 272(R20), F4 // 2.88539008
+	FMOVQ 288(R20), F5 // 12583038
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V0.S4, V6.S4
 	VMOV V5.B16, V7.B16
@@ -3834,7 +4677,7 @@ row:
 	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
 	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	FMOVQ 288(R20), F12 // 0.34657359
+	FMOVQ 304(R20), F12 // 0.34657359
 	VFMLS V12.S4, V4.S4, V0.S4
 	VFMLS V12.S4, V10.S4, V1.S4
 	VFMLS V12.S4, V11.S4, V2.S4
@@ -3848,8 +4691,8 @@ row:
 	WORD $0x4ea1d58e // fsub v14.4s, v12.4s, v1.4s
 	WORD $0x4ea2d58f // fsub v15.4s, v12.4s, v2.4s
 	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
-	FMOVQ 304(R20), F16 // -0.0221272127
-	FMOVQ 320(R20), F17 // 0.333332265
+	FMOVQ 320(R20), F16 // -0.0221272127
+	FMOVQ 336(R20), F17 // 0.333332265
 	VMOV V17.B16, V18.B16
 	VFMLA V4.S4, V16.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -3873,7 +4716,7 @@ row:
 	WORD $0x6e21dce1 // fmul v1.4s, v7.4s, v1.4s
 	WORD $0x6e22dd02 // fmul v2.4s, v8.4s, v2.4s
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	FMOVQ 176(R20), F4 // 0.5
+	FMOVQ 192(R20), F4 // 0.5
 	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
@@ -3940,7 +4783,7 @@ row:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V2.S4, V5.S4, V9.S4
 	VMOV V8.B16, V2.B16
@@ -4052,7 +4895,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -4103,7 +4946,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 336(R20), F4 // all but the sign
+	FMOVQ 352(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V5.B16
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
@@ -4155,7 +4998,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 336(R20), F4 // all but the sign
+	FMOVQ 352(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V0.B16
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
@@ -4173,7 +5016,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -4224,7 +5067,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 352(R20), F4 // 0.01
+	FMOVQ 368(R20), F4 // 0.01
 	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
 	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
 	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
@@ -4278,7 +5121,7 @@ row:
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
 	FMOVQ (R20), F5 // 1
-	FMOVQ 352(R20), F6 // 0.01
+	FMOVQ 368(R20), F6 // 0.01
 	WORD $0x6ea4e407 // fcmgt v7.4s, v0.4s, v4.4s
 	VBSL V6.B16, V5.B16, V7.B16
 	WORD $0x6ea4e420 // fcmgt v0.4s, v1.4s, v4.4s
@@ -4291,7 +5134,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V3.S4, V7.S4, V9.S4
 	VMOV V8.B16, V3.B16
@@ -4342,18 +5185,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 368(R20), F8 // -40
+	FMOVQ 384(R20), F8 // -40
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F8 // 1.44269504
-	FMOVQ 64(R20), F9 // 12583039
+	FMOVQ 64(R20), F8 // 1.44269504
+	FMOVQ 80(R20), F9 // 12583039
 	VMOV V9.B16, V10.B16
 	VFMLA V8.S4, V5.S4, V10.S4
 	VMOV V9.B16, V11.B16
@@ -4366,13 +5209,13 @@ row:
 	WORD $0x4ea9d56e // fsub v14.4s, v11.4s, v9.4s
 	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	FMOVQ 80(R20), F16 // 0.693147181
+	FMOVQ 96(R20), F16 // 0.693147181
 	VFMLS V16.S4, V8.S4, V5.S4
 	VFMLS V16.S4, V14.S4, V6.S4
 	VFMLS V16.S4, V15.S4, V7.S4
 	VFMLS V16.S4, V9.S4, V4.S4
-	FMOVQ 112(R20), F8 // 0.00139411189
-	FMOVQ 128(R20), F9 // 0.00836915645
+	FMOVQ 128(R20), F8 // 0.00139411189
+	FMOVQ 144(R20), F9 // 0.00836915645
 	VMOV V9.B16, V14.B16
 	VFMLA V5.S4, V8.S4, V14.S4
 	VMOV V9.B16, V15.B16
@@ -4380,7 +5223,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.S4, V8.S4, V16.S4
 	VFMLA V4.S4, V8.S4, V9.S4
-	FMOVQ 144(R20), F8 // 0.0416663528
+	FMOVQ 160(R20), F8 // 0.0416663528
 	VMOV V8.B16, V17.B16
 	VFMLA V5.S4, V14.S4, V17.S4
 	VMOV V8.B16, V14.B16
@@ -4388,7 +5231,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.S4, V16.S4, V15.S4
 	VFMLA V4.S4, V9.S4, V8.S4
-	FMOVQ 160(R20), F9 // 0.166665052
+	FMOVQ 176(R20), F9 // 0.166665052
 	VMOV V9.B16, V16.B16
 	VFMLA V5.S4, V17.S4, V16.S4
 	VMOV V9.B16, V17.B16
@@ -4396,7 +5239,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.S4, V15.S4, V14.S4
 	VFMLA V4.S4, V8.S4, V9.S4
-	FMOVQ 176(R20), F8 // 0.500000005
+	FMOVQ 192(R20), F8 // 0.500000005
 	VMOV V8.B16, V15.B16
 	VFMLA V5.S4, V16.S4, V15.S4
 	VMOV V8.B16, V16.B16
@@ -4489,7 +5332,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 576(R20), F8 // 9.09494702e-13
+	FMOVQ 16(R20), F8 // 9.09494702e-13
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V0.S4, V9.S4
 	VMOV V8.B16, V0.B16
@@ -4540,18 +5383,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -4564,18 +5407,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F20 // -1.9046543e-09
+	FMOVQ 112(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -4583,7 +5426,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -4591,7 +5434,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -4599,7 +5442,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -4627,7 +5470,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4637,8 +5480,8 @@ row:
 	VBSL V16.B16, V9.B16, V6.B16
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
-	FMOVQ 384(R20), F4 // 1.41421356
-	FMOVQ 384(R20), F8 // 1.41421356
+	FMOVQ 400(R20), F4 // 1.41421356
+	FMOVQ 400(R20), F8 // 1.41421356
 	VMOV V8.B16, V9.B16
 	VFMLA V4.S4, V10.S4, V9.S4
 	VMOV V8.B16, V11.B16
@@ -4646,7 +5489,7 @@ row:
 	VMOV V8.B16, V12.B16
 	VFMLA V4.S4, V6.S4, V12.S4
 	VFMLA V4.S4, V7.S4, V8.S4
-	FMOVQ 400(R20), F4 // the exponent
+	FMOVQ 416(R20), F4 // the exponent
 	VAND V4.B16, V9.B16, V9.B16
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
@@ -4676,12 +5519,12 @@ row:
 	VUSHR $23, V11.S4, V11.S4
 	VUSHR $23, V12.S4, V12.S4
 	VUSHR $23, V8.S4, V8.S4
-	FMOVQ 416(R20), F4 // 8388608
+	FMOVQ 432(R20), F4 // 8388608
 	VORR V4.B16, V9.B16, V9.B16
 	VORR V4.B16, V11.B16, V11.B16
 	VORR V4.B16, V12.B16, V12.B16
 	VORR V4.B16, V8.B16, V8.B16
-	FMOVQ 432(R20), F4 // 8388735
+	FMOVQ 448(R20), F4 // 8388735
 	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
 	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
 	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
@@ -4690,8 +5533,8 @@ row:
 	WORD $0x6e2eddc5 // fmul v5.4s, v14.4s, v14.4s
 	WORD $0x6e2fdde6 // fmul v6.4s, v15.4s, v15.4s
 	WORD $0x6e30de07 // fmul v7.4s, v16.4s, v16.4s
-	FMOVQ 448(R20), F10 // 0.299258956
-	FMOVQ 464(R20), F17 // 0.399747874
+	FMOVQ 464(R20), F10 // 0.299258956
+	FMOVQ 480(R20), F17 // 0.399747874
 	VMOV V17.B16, V18.B16
 	VFMLA V4.S4, V10.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -4699,7 +5542,7 @@ row:
 	VMOV V17.B16, V20.B16
 	VFMLA V6.S4, V10.S4, V20.S4
 	VFMLA V7.S4, V10.S4, V17.S4
-	FMOVQ 480(R20), F10 // 0.66666816
+	FMOVQ 496(R20), F10 // 0.66666816
 	VMOV V10.B16, V21.B16
 	VFMLA V4.S4, V18.S4, V21.S4
 	VMOV V10.B16, V18.B16
@@ -4707,7 +5550,7 @@ row:
 	VMOV V10.B16, V19.B16
 	VFMLA V6.S4, V20.S4, V19.S4
 	VFMLA V7.S4, V17.S4, V10.S4
-	FMOVQ 496(R20), F17 // 2
+	FMOVQ 512(R20), F17 // 2
 	VMOV V17.B16, V20.B16
 	VFMLA V4.S4, V21.S4, V20.S4
 	VMOV V17.B16, V4.B16
@@ -4719,7 +5562,7 @@ row:
 	WORD $0x6e24ddce // fmul v14.4s, v14.4s, v4.4s
 	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
 	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLA V4.S4, V9.S4, V13.S4
 	VFMLA V4.S4, V11.S4, V14.S4
 	VFMLA V4.S4, V12.S4, V15.S4
@@ -4775,18 +5618,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -4799,18 +5642,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F20 // -1.9046543e-09
+	FMOVQ 112(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -4818,7 +5661,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -4826,7 +5669,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -4834,7 +5677,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -4862,7 +5705,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4895,7 +5738,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 576(R20), F7 // 9.09494702e-13
+	FMOVQ 16(R20), F7 // 9.09494702e-13
 	VMOV V7.B16, V8.B16
 	VFMLA V3.S4, V9.S4, V8.S4
 	VMOV V7.B16, V3.B16
@@ -4946,18 +5789,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -4970,18 +5813,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F20 // -1.9046543e-09
+	FMOVQ 112(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -4989,7 +5832,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -4997,7 +5840,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -5005,7 +5848,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -5033,7 +5876,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -5104,18 +5947,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 208(R20), F4 // the sign
+	FMOVQ 224(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	WORD $0x4e28f4a9 // fmax v9.4s, v5.4s, v8.4s
 	WORD $0x4e28f4ca // fmax v10.4s, v6.4s, v8.4s
 	WORD $0x4e28f4eb // fmax v11.4s, v7.4s, v8.4s
 	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V9.S4, V14.S4
 	VMOV V13.B16, V15.B16
@@ -5128,18 +5971,18 @@ row:
 	WORD $0x4eadd5f2 // fsub v18.4s, v15.4s, v13.4s
 	WORD $0x4eadd613 // fsub v19.4s, v16.4s, v13.4s
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 96(R20), F20 // -1.9046543e-09
+	FMOVQ 112(R20), F20 // -1.9046543e-09
 	VFMLS V20.S4, V12.S4, V9.S4
 	VFMLS V20.S4, V18.S4, V10.S4
 	VFMLS V20.S4, V19.S4, V11.S4
 	VFMLS V20.S4, V13.S4, V8.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V12.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -5147,7 +5990,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.S4, V12.S4, V20.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V21.B16
 	VFMLA V9.S4, V18.S4, V21.S4
 	VMOV V12.B16, V18.B16
@@ -5155,7 +5998,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.S4, V20.S4, V19.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V20.B16
 	VFMLA V9.S4, V21.S4, V20.S4
 	VMOV V13.B16, V21.B16
@@ -5163,7 +6006,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.S4, V19.S4, V18.S4
 	VFMLA V8.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V19.B16
 	VFMLA V9.S4, V20.S4, V19.S4
 	VMOV V12.B16, V20.B16
@@ -5191,7 +6034,7 @@ row:
 	VFMLA V19.S4, V10.S4, V15.S4
 	VFMLA V20.S4, V11.S4, V16.S4
 	VFMLA V13.S4, V8.S4, V17.S4
-	FMOVQ 32(R20), F8 // -41
+	FMOVQ 48(R20), F8 // -41
 	VMOVI $0, V9.B16
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	VBSL V14.B16, V9.B16, V10.B16
@@ -5237,7 +6080,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 576(R20), F4 // 9.09494702e-13
+	FMOVQ 16(R20), F4 // 9.09494702e-13
 	VMOV V4.B16, V5.B16
 	VFMLA V0.S4, V9.S4, V5.S4
 	VMOV V4.B16, V0.B16
@@ -5288,12 +6131,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 512(R20), F4 // 30
+	FMOVQ 528(R20), F4 // 30
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f426 // fmin v6.4s, v1.4s, v4.4s
 	WORD $0x4ea4f447 // fmin v7.4s, v2.4s, v4.4s
 	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
-	FMOVQ 528(R20), F8 // -30
+	FMOVQ 544(R20), F8 // -30
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
@@ -5302,8 +6145,8 @@ row:
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
 	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
-	FMOVQ 544(R20), F12 // 0.0713548163
-	FMOVQ 560(R20), F13 // 1.59576912
+	FMOVQ 560(R20), F12 // 0.0713548163
+	FMOVQ 576(R20), F13 // 1.59576912
 	VMOV V13.B16, V14.B16
 	VFMLA V8.S4, V12.S4, V14.S4
 	VMOV V13.B16, V8.B16
@@ -5315,18 +6158,18 @@ row:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	WORD $0x6e2ddc84 // fmul v4.4s, v4.4s, v13.4s
-	FMOVQ 208(R20), F8 // the sign
+	FMOVQ 224(R20), F8 // the sign
 	VORR V8.B16, V5.B16, V9.B16
 	VORR V8.B16, V6.B16, V10.B16
 	VORR V8.B16, V7.B16, V11.B16
 	VORR V8.B16, V4.B16, V8.B16
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	WORD $0x4e2cf52d // fmax v13.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54e // fmax v14.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf50c // fmax v12.4s, v8.4s, v12.4s
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 12583039
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -5339,18 +6182,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F24 // -1.9046543e-09
+	FMOVQ 112(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 112(R20), F16 // 0.00139411189
-	FMOVQ 128(R20), F17 // 0.00836915645
+	FMOVQ 128(R20), F16 // 0.00139411189
+	FMOVQ 144(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -5358,7 +6201,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 144(R20), F16 // 0.0416663528
+	FMOVQ 160(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -5366,7 +6209,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 160(R20), F17 // 0.166665052
+	FMOVQ 176(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -5374,7 +6217,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 176(R20), F16 // 0.500000005
+	FMOVQ 192(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -5402,7 +6245,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -5473,12 +6316,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 512(R20), F4 // 30
+	FMOVQ 528(R20), F4 // 30
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ 528(R20), F4 // -30
+	FMOVQ 544(R20), F4 // -30
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
@@ -5487,8 +6330,8 @@ row:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	FMOVQ 544(R20), F8 // 0.0713548163
-	FMOVQ 560(R20), F9 // 1.59576912
+	FMOVQ 560(R20), F8 // 0.0713548163
+	FMOVQ 576(R20), F9 // 1.59576912
 	VMOV V9.B16, V10.B16
 	VFMLA V4.S4, V8.S4, V10.S4
 	VMOV V9.B16, V4.B16
@@ -5500,18 +6343,18 @@ row:
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
 	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
-	FMOVQ 208(R20), F6 // the sign
+	FMOVQ 224(R20), F6 // the sign
 	VORR V6.B16, V10.B16, V7.B16
 	VORR V6.B16, V4.B16, V8.B16
 	VORR V6.B16, V5.B16, V11.B16
 	VORR V6.B16, V9.B16, V6.B16
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	WORD $0x4e2cf4ed // fmax v13.4s, v7.4s, v12.4s
 	WORD $0x4e2cf50e // fmax v14.4s, v8.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf4cc // fmax v12.4s, v6.4s, v12.4s
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 12583039
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -5524,18 +6367,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F24 // -1.9046543e-09
+	FMOVQ 112(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 112(R20), F16 // 0.00139411189
-	FMOVQ 128(R20), F17 // 0.00836915645
+	FMOVQ 128(R20), F16 // 0.00139411189
+	FMOVQ 144(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -5543,7 +6386,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 144(R20), F16 // 0.0416663528
+	FMOVQ 160(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -5551,7 +6394,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 160(R20), F17 // 0.166665052
+	FMOVQ 176(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -5559,7 +6402,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 176(R20), F16 // 0.500000005
+	FMOVQ 192(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -5587,7 +6430,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -5621,7 +6464,7 @@ row:
 	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
 	FMOVQ 592(R20), F11 // 0.214064449
-	FMOVQ 560(R20), F12 // 1.59576912
+	FMOVQ 576(R20), F12 // 1.59576912
 	VMOV V12.B16, V14.B16
 	VFMLA V6.S4, V11.S4, V14.S4
 	VMOV V12.B16, V6.B16
@@ -5650,7 +6493,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 576(R20), F6 // 9.09494702e-13
+	FMOVQ 16(R20), F6 // 9.09494702e-13
 	VMOV V6.B16, V7.B16
 	VFMLA V0.S4, V13.S4, V7.S4
 	VMOV V6.B16, V0.B16
@@ -5723,7 +6566,7 @@ row:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ 16(R20), F8 // -3.40282347e+38
+	FMOVQ 32(R20), F8 // -3.40282347e+38
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
@@ -5732,7 +6575,7 @@ row:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	FMOVQ 576(R20), F12 // 9.09494702e-13
+	FMOVQ 16(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V8.S4, V4.S4, V13.S4
 	VMOV V12.B16, V8.B16
@@ -5749,7 +6592,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F9, 32(R6)
 	FMOVQ F10, 48(R6)
-	FMOVQ 176(R20), F11 // 0.5
+	FMOVQ 192(R20), F11 // 0.5
 	VFMLS V11.S4, V4.S4, V4.S4
 	VFMLS V11.S4, V5.S4, V5.S4
 	VFMLS V11.S4, V6.S4, V6.S4
@@ -5843,7 +6686,7 @@ row:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ 16(R20), F8 // -3.40282347e+38
+	FMOVQ 32(R20), F8 // -3.40282347e+38
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
@@ -5867,7 +6710,7 @@ row:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	FMOVQ 576(R20), F16 // 9.09494702e-13
+	FMOVQ 16(R20), F16 // 9.09494702e-13
 	VMOV V16.B16, V17.B16
 	VFMLA V8.S4, V9.S4, V17.S4
 	VMOV V16.B16, V8.B16
@@ -5884,7 +6727,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F13, 32(R6)
 	FMOVQ F14, 48(R6)
-	FMOVQ 176(R20), F15 // 0.5
+	FMOVQ 192(R20), F15 // 0.5
 	VFMLS V15.S4, V9.S4, V4.S4
 	VFMLS V15.S4, V10.S4, V5.S4
 	VFMLS V15.S4, V11.S4, V6.S4
@@ -5965,18 +6808,18 @@ row:
 	FMOVQ 16(R7), F5
 	FMOVQ 32(R7), F6
 	FMOVQ 48(R7), F7
-	FMOVQ 208(R20), F8 // the sign
+	FMOVQ 224(R20), F8 // the sign
 	VORR V8.B16, V4.B16, V9.B16
 	VORR V8.B16, V5.B16, V10.B16
 	VORR V8.B16, V6.B16, V11.B16
 	VORR V8.B16, V7.B16, V8.B16
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	WORD $0x4e2cf52d // fmax v13.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54e // fmax v14.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56f // fmax v15.4s, v11.4s, v12.4s
 	WORD $0x4e2cf50c // fmax v12.4s, v8.4s, v12.4s
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 12583039
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 12583039
 	VMOV V17.B16, V18.B16
 	VFMLA V16.S4, V13.S4, V18.S4
 	VMOV V17.B16, V19.B16
@@ -5989,18 +6832,18 @@ row:
 	WORD $0x4eb1d676 // fsub v22.4s, v19.4s, v17.4s
 	WORD $0x4eb1d697 // fsub v23.4s, v20.4s, v17.4s
 	WORD $0x4eb1d6b1 // fsub v17.4s, v21.4s, v17.4s
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 96(R20), F24 // -1.9046543e-09
+	FMOVQ 112(R20), F24 // -1.9046543e-09
 	VFMLS V24.S4, V16.S4, V13.S4
 	VFMLS V24.S4, V22.S4, V14.S4
 	VFMLS V24.S4, V23.S4, V15.S4
 	VFMLS V24.S4, V17.S4, V12.S4
-	FMOVQ 112(R20), F16 // 0.00139411189
-	FMOVQ 128(R20), F17 // 0.00836915645
+	FMOVQ 128(R20), F16 // 0.00139411189
+	FMOVQ 144(R20), F17 // 0.00836915645
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V16.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -6008,7 +6851,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.S4, V16.S4, V24.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 144(R20), F16 // 0.0416663528
+	FMOVQ 160(R20), F16 // 0.0416663528
 	VMOV V16.B16, V25.B16
 	VFMLA V13.S4, V22.S4, V25.S4
 	VMOV V16.B16, V22.B16
@@ -6016,7 +6859,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.S4, V24.S4, V23.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 160(R20), F17 // 0.166665052
+	FMOVQ 176(R20), F17 // 0.166665052
 	VMOV V17.B16, V24.B16
 	VFMLA V13.S4, V25.S4, V24.S4
 	VMOV V17.B16, V25.B16
@@ -6024,7 +6867,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.S4, V23.S4, V22.S4
 	VFMLA V12.S4, V16.S4, V17.S4
-	FMOVQ 176(R20), F16 // 0.500000005
+	FMOVQ 192(R20), F16 // 0.500000005
 	VMOV V16.B16, V23.B16
 	VFMLA V13.S4, V24.S4, V23.S4
 	VMOV V16.B16, V24.B16
@@ -6052,7 +6895,7 @@ row:
 	VFMLA V23.S4, V14.S4, V19.S4
 	VFMLA V24.S4, V15.S4, V20.S4
 	VFMLA V17.S4, V12.S4, V21.S4
-	FMOVQ 32(R20), F12 // -41
+	FMOVQ 48(R20), F12 // -41
 	VMOVI $0, V13.B16
 	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
 	VBSL V18.B16, V13.B16, V14.B16
@@ -6093,7 +6936,7 @@ row:
 	FMOVQ 16(R3), F12
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	FMOVQ 576(R20), F20 // 9.09494702e-13
+	FMOVQ 16(R20), F20 // 9.09494702e-13
 	VMOV V20.B16, V21.B16
 	VFMLA V8.S4, V13.S4, V21.S4
 	VMOV V20.B16, V8.B16
@@ -6127,8 +6970,8 @@ row:
 	VFMLS V17.S4, V5.S4, V13.S4
 	VFMLS V18.S4, V6.S4, V15.S4
 	VFMLS V19.S4, V7.S4, V16.S4
-	FMOVQ 384(R20), F4 // 1.41421356
-	FMOVQ 384(R20), F5 // 1.41421356
+	FMOVQ 400(R20), F4 // 1.41421356
+	FMOVQ 400(R20), F5 // 1.41421356
 	VMOV V5.B16, V6.B16
 	VFMLA V4.S4, V14.S4, V6.S4
 	VMOV V5.B16, V7.B16
@@ -6136,7 +6979,7 @@ row:
 	VMOV V5.B16, V8.B16
 	VFMLA V4.S4, V10.S4, V8.S4
 	VFMLA V4.S4, V11.S4, V5.S4
-	FMOVQ 400(R20), F4 // the exponent
+	FMOVQ 416(R20), F4 // the exponent
 	VAND V4.B16, V6.B16, V6.B16
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
@@ -6166,12 +7009,12 @@ row:
 	VUSHR $23, V7.S4, V7.S4
 	VUSHR $23, V8.S4, V8.S4
 	VUSHR $23, V5.S4, V5.S4
-	FMOVQ 416(R20), F4 // 8388608
+	FMOVQ 432(R20), F4 // 8388608
 	VORR V4.B16, V6.B16, V6.B16
 	VORR V4.B16, V7.B16, V7.B16
 	VORR V4.B16, V8.B16, V8.B16
 	VORR V4.B16, V5.B16, V5.B16
-	FMOVQ 432(R20), F4 // 8388735
+	FMOVQ 448(R20), F4 // 8388735
 	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
@@ -6180,8 +7023,8 @@ row:
 	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
 	WORD $0x6e33de6a // fmul v10.4s, v19.4s, v19.4s
 	WORD $0x6e34de8b // fmul v11.4s, v20.4s, v20.4s
-	FMOVQ 448(R20), F14 // 0.299258956
-	FMOVQ 464(R20), F21 // 0.399747874
+	FMOVQ 464(R20), F14 // 0.299258956
+	FMOVQ 480(R20), F21 // 0.399747874
 	VMOV V21.B16, V22.B16
 	VFMLA V4.S4, V14.S4, V22.S4
 	VMOV V21.B16, V23.B16
@@ -6189,7 +7032,7 @@ row:
 	VMOV V21.B16, V24.B16
 	VFMLA V10.S4, V14.S4, V24.S4
 	VFMLA V11.S4, V14.S4, V21.S4
-	FMOVQ 480(R20), F14 // 0.66666816
+	FMOVQ 496(R20), F14 // 0.66666816
 	VMOV V14.B16, V25.B16
 	VFMLA V4.S4, V22.S4, V25.S4
 	VMOV V14.B16, V22.B16
@@ -6197,7 +7040,7 @@ row:
 	VMOV V14.B16, V23.B16
 	VFMLA V10.S4, V24.S4, V23.S4
 	VFMLA V11.S4, V21.S4, V14.S4
-	FMOVQ 496(R20), F21 // 2
+	FMOVQ 512(R20), F21 // 2
 	VMOV V21.B16, V24.B16
 	VFMLA V4.S4, V25.S4, V24.S4
 	VMOV V21.B16, V4.B16
@@ -6209,7 +7052,7 @@ row:
 	WORD $0x6e24de52 // fmul v18.4s, v18.4s, v4.4s
 	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLA V4.S4, V6.S4, V17.S4
 	VFMLA V4.S4, V7.S4, V18.S4
 	VFMLA V4.S4, V8.S4, V19.S4
@@ -6286,7 +7129,7 @@ group:
 	VMOVI $0, V2.B16
 	VMOV V2.B16, V0.B16
 	VMOV V2.B16, V1.B16
-	FMOVQ 16(R20), F4 // -3.40282347e+38
+	FMOVQ 32(R20), F4 // -3.40282347e+38
 	VMOV V4.B16, V2.B16
 	VMOV V4.B16, V3.B16
 	MOVD R1, R6
@@ -6318,7 +7161,7 @@ row_2:
 	FMOVQ 16(R7), F9
 	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
 	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
-	FMOVQ 16(R20), F10 // -3.40282347e+38
+	FMOVQ 32(R20), F10 // -3.40282347e+38
 	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	FMOVQ (R8), F10
@@ -6333,37 +7176,37 @@ row_2:
 	VFMLS V9.S4, V11.S4, V10.S4
 	VMOV V12.B16, V0.B16
 	VMOV V10.B16, V1.B16
-	FMOVQ 32(R20), F10 // -41
+	FMOVQ 48(R20), F10 // -41
 	WORD $0x4e2af50b // fmax v11.4s, v8.4s, v10.4s
 	WORD $0x4e2af52a // fmax v10.4s, v9.4s, v10.4s
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 12583039
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 12583039
 	VMOV V13.B16, V14.B16
 	VFMLA V12.S4, V11.S4, V14.S4
 	VMOV V13.B16, V15.B16
 	VFMLA V12.S4, V10.S4, V15.S4
 	WORD $0x4eadd5cc // fsub v12.4s, v14.4s, v13.4s
 	WORD $0x4eadd5ed // fsub v13.4s, v15.4s, v13.4s
-	FMOVQ 80(R20), F16 // 0.693147181
+	FMOVQ 96(R20), F16 // 0.693147181
 	VFMLS V16.S4, V12.S4, V11.S4
 	VFMLS V16.S4, V13.S4, V10.S4
-	FMOVQ 96(R20), F16 // -1.9046543e-09
+	FMOVQ 112(R20), F16 // -1.9046543e-09
 	VFMLS V16.S4, V12.S4, V11.S4
 	VFMLS V16.S4, V13.S4, V10.S4
-	FMOVQ 112(R20), F12 // 0.00139411189
-	FMOVQ 128(R20), F13 // 0.00836915645
+	FMOVQ 128(R20), F12 // 0.00139411189
+	FMOVQ 144(R20), F13 // 0.00836915645
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V12.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
-	FMOVQ 144(R20), F12 // 0.0416663528
+	FMOVQ 160(R20), F12 // 0.0416663528
 	VMOV V12.B16, V17.B16
 	VFMLA V11.S4, V16.S4, V17.S4
 	VFMLA V10.S4, V13.S4, V12.S4
-	FMOVQ 160(R20), F13 // 0.166665052
+	FMOVQ 176(R20), F13 // 0.166665052
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V17.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
-	FMOVQ 176(R20), F12 // 0.500000005
+	FMOVQ 192(R20), F12 // 0.500000005
 	VMOV V12.B16, V17.B16
 	VFMLA V11.S4, V16.S4, V17.S4
 	VFMLA V10.S4, V13.S4, V12.S4
@@ -6377,7 +7220,7 @@ row_2:
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	VFMLA V16.S4, V11.S4, V14.S4
 	VFMLA V13.S4, V10.S4, V15.S4
-	FMOVQ 32(R20), F10 // -41
+	FMOVQ 48(R20), F10 // -41
 	VMOVI $0, V11.B16
 	WORD $0x6ea8e54c // fcmgt v12.4s, v10.4s, v8.4s
 	VBSL V14.B16, V11.B16, V12.B16
@@ -6397,12 +7240,12 @@ row_2:
 	FMOVQ (R20), F8 // 1
 	WORD $0x4ea8d489 // fsub v9.4s, v4.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
-	FMOVQ 384(R20), F10 // 1.41421356
-	FMOVQ 384(R20), F11 // 1.41421356
+	FMOVQ 400(R20), F10 // 1.41421356
+	FMOVQ 400(R20), F11 // 1.41421356
 	VMOV V11.B16, V12.B16
 	VFMLA V10.S4, V9.S4, V12.S4
 	VFMLA V10.S4, V8.S4, V11.S4
-	FMOVQ 400(R20), F10 // the exponent
+	FMOVQ 416(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
 	FMOVQ (R20), F10 // 1
@@ -6418,30 +7261,30 @@ row_2:
 	WORD $0x6e28fdce // fdiv v14.4s, v14.4s, v8.4s
 	VUSHR $23, V12.S4, V12.S4
 	VUSHR $23, V11.S4, V11.S4
-	FMOVQ 416(R20), F8 // 8388608
+	FMOVQ 432(R20), F8 // 8388608
 	VORR V8.B16, V12.B16, V12.B16
 	VORR V8.B16, V11.B16, V11.B16
-	FMOVQ 432(R20), F8 // 8388735
+	FMOVQ 448(R20), F8 // 8388735
 	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
 	WORD $0x4ea8d56b // fsub v11.4s, v11.4s, v8.4s
 	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
 	WORD $0x6e2eddc9 // fmul v9.4s, v14.4s, v14.4s
-	FMOVQ 448(R20), F10 // 0.299258956
-	FMOVQ 464(R20), F15 // 0.399747874
+	FMOVQ 464(R20), F10 // 0.299258956
+	FMOVQ 480(R20), F15 // 0.399747874
 	VMOV V15.B16, V16.B16
 	VFMLA V8.S4, V10.S4, V16.S4
 	VFMLA V9.S4, V10.S4, V15.S4
-	FMOVQ 480(R20), F10 // 0.66666816
+	FMOVQ 496(R20), F10 // 0.66666816
 	VMOV V10.B16, V17.B16
 	VFMLA V8.S4, V16.S4, V17.S4
 	VFMLA V9.S4, V15.S4, V10.S4
-	FMOVQ 496(R20), F15 // 2
+	FMOVQ 512(R20), F15 // 2
 	VMOV V15.B16, V16.B16
 	VFMLA V8.S4, V17.S4, V16.S4
 	VFMLA V9.S4, V10.S4, V15.S4
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	FMOVQ 80(R20), F8 // 0.693147181
+	FMOVQ 96(R20), F8 // 0.693147181
 	VFMLA V8.S4, V12.S4, V13.S4
 	VFMLA V8.S4, V11.S4, V14.S4
 	VMOV V0.B16, V8.B16
@@ -6476,7 +7319,7 @@ row_3:
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
 	FMOVQ (R3), F10
 	FMOVQ 16(R3), F11
-	FMOVQ 576(R20), F12 // 9.09494702e-13
+	FMOVQ 16(R20), F12 // 9.09494702e-13
 	VMOV V12.B16, V13.B16
 	VFMLA V10.S4, V8.S4, V13.S4
 	VMOV V12.B16, V8.B16
@@ -6584,78 +7427,78 @@ laneDone:
 
 DATA constants<>+0(SB)/8, $0x3f8000003f800000
 DATA constants<>+8(SB)/8, $0x3f8000003f800000
-DATA constants<>+16(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+24(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+32(SB)/8, $0xc2240000c2240000
-DATA constants<>+40(SB)/8, $0xc2240000c2240000
-DATA constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+64(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+72(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+80(SB)/8, $0x3f3172183f317218
-DATA constants<>+88(SB)/8, $0x3f3172183f317218
-DATA constants<>+96(SB)/8, $0xb102e308b102e308
-DATA constants<>+104(SB)/8, $0xb102e308b102e308
-DATA constants<>+112(SB)/8, $0x3ab6baa23ab6baa2
-DATA constants<>+120(SB)/8, $0x3ab6baa23ab6baa2
-DATA constants<>+128(SB)/8, $0x3c091ec93c091ec9
-DATA constants<>+136(SB)/8, $0x3c091ec93c091ec9
-DATA constants<>+144(SB)/8, $0x3d2aaa563d2aaa56
-DATA constants<>+152(SB)/8, $0x3d2aaa563d2aaa56
-DATA constants<>+160(SB)/8, $0x3e2aaa3e3e2aaa3e
-DATA constants<>+168(SB)/8, $0x3e2aaa3e3e2aaa3e
-DATA constants<>+176(SB)/8, $0x3f0000003f000000
-DATA constants<>+184(SB)/8, $0x3f0000003f000000
-DATA constants<>+192(SB)/8, $0x0000000000000000
-DATA constants<>+200(SB)/8, $0x0000000000000000
-DATA constants<>+208(SB)/8, $0x8000000080000000
-DATA constants<>+216(SB)/8, $0x8000000080000000
-DATA constants<>+224(SB)/8, $0x4120000041200000
-DATA constants<>+232(SB)/8, $0x4120000041200000
-DATA constants<>+240(SB)/8, $0xc1200000c1200000
-DATA constants<>+248(SB)/8, $0xc1200000c1200000
-DATA constants<>+256(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+264(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+272(SB)/8, $0x4b40007e4b40007e
-DATA constants<>+280(SB)/8, $0x4b40007e4b40007e
-DATA constants<>+288(SB)/8, $0x3eb172183eb17218
-DATA constants<>+296(SB)/8, $0x3eb172183eb17218
-DATA constants<>+304(SB)/8, $0xbcb54421bcb54421
-DATA constants<>+312(SB)/8, $0xbcb54421bcb54421
-DATA constants<>+320(SB)/8, $0x3eaaaa873eaaaa87
-DATA constants<>+328(SB)/8, $0x3eaaaa873eaaaa87
-DATA constants<>+336(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+344(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+352(SB)/8, $0x3c23d70a3c23d70a
-DATA constants<>+360(SB)/8, $0x3c23d70a3c23d70a
-DATA constants<>+368(SB)/8, $0xc2200000c2200000
-DATA constants<>+376(SB)/8, $0xc2200000c2200000
-DATA constants<>+384(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+392(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+400(SB)/8, $0x7f8000007f800000
-DATA constants<>+408(SB)/8, $0x7f8000007f800000
-DATA constants<>+416(SB)/8, $0x4b0000004b000000
-DATA constants<>+424(SB)/8, $0x4b0000004b000000
-DATA constants<>+432(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+440(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+448(SB)/8, $0x3e9938783e993878
-DATA constants<>+456(SB)/8, $0x3e9938783e993878
-DATA constants<>+464(SB)/8, $0x3eccabc13eccabc1
-DATA constants<>+472(SB)/8, $0x3eccabc13eccabc1
-DATA constants<>+480(SB)/8, $0x3f2aaac43f2aaac4
-DATA constants<>+488(SB)/8, $0x3f2aaac43f2aaac4
-DATA constants<>+496(SB)/8, $0x4000000040000000
-DATA constants<>+504(SB)/8, $0x4000000040000000
-DATA constants<>+512(SB)/8, $0x41f0000041f00000
-DATA constants<>+520(SB)/8, $0x41f0000041f00000
-DATA constants<>+528(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+536(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+544(SB)/8, $0x3d9222793d922279
-DATA constants<>+552(SB)/8, $0x3d9222793d922279
-DATA constants<>+560(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+568(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+576(SB)/8, $0x2b8000002b800000
-DATA constants<>+584(SB)/8, $0x2b8000002b800000
+DATA constants<>+16(SB)/8, $0x2b8000002b800000
+DATA constants<>+24(SB)/8, $0x2b8000002b800000
+DATA constants<>+32(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+40(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+48(SB)/8, $0xc2240000c2240000
+DATA constants<>+56(SB)/8, $0xc2240000c2240000
+DATA constants<>+64(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+72(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+80(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+88(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+96(SB)/8, $0x3f3172183f317218
+DATA constants<>+104(SB)/8, $0x3f3172183f317218
+DATA constants<>+112(SB)/8, $0xb102e308b102e308
+DATA constants<>+120(SB)/8, $0xb102e308b102e308
+DATA constants<>+128(SB)/8, $0x3ab6baa23ab6baa2
+DATA constants<>+136(SB)/8, $0x3ab6baa23ab6baa2
+DATA constants<>+144(SB)/8, $0x3c091ec93c091ec9
+DATA constants<>+152(SB)/8, $0x3c091ec93c091ec9
+DATA constants<>+160(SB)/8, $0x3d2aaa563d2aaa56
+DATA constants<>+168(SB)/8, $0x3d2aaa563d2aaa56
+DATA constants<>+176(SB)/8, $0x3e2aaa3e3e2aaa3e
+DATA constants<>+184(SB)/8, $0x3e2aaa3e3e2aaa3e
+DATA constants<>+192(SB)/8, $0x3f0000003f000000
+DATA constants<>+200(SB)/8, $0x3f0000003f000000
+DATA constants<>+208(SB)/8, $0x0000000000000000
+DATA constants<>+216(SB)/8, $0x0000000000000000
+DATA constants<>+224(SB)/8, $0x8000000080000000
+DATA constants<>+232(SB)/8, $0x8000000080000000
+DATA constants<>+240(SB)/8, $0x4120000041200000
+DATA constants<>+248(SB)/8, $0x4120000041200000
+DATA constants<>+256(SB)/8, $0xc1200000c1200000
+DATA constants<>+264(SB)/8, $0xc1200000c1200000
+DATA constants<>+272(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+280(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+288(SB)/8, $0x4b40007e4b40007e
+DATA constants<>+296(SB)/8, $0x4b40007e4b40007e
+DATA constants<>+304(SB)/8, $0x3eb172183eb17218
+DATA constants<>+312(SB)/8, $0x3eb172183eb17218
+DATA constants<>+320(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+328(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+336(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+344(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+352(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+360(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+368(SB)/8, $0x3c23d70a3c23d70a
+DATA constants<>+376(SB)/8, $0x3c23d70a3c23d70a
+DATA constants<>+384(SB)/8, $0xc2200000c2200000
+DATA constants<>+392(SB)/8, $0xc2200000c2200000
+DATA constants<>+400(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+408(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+416(SB)/8, $0x7f8000007f800000
+DATA constants<>+424(SB)/8, $0x7f8000007f800000
+DATA constants<>+432(SB)/8, $0x4b0000004b000000
+DATA constants<>+440(SB)/8, $0x4b0000004b000000
+DATA constants<>+448(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+456(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+464(SB)/8, $0x3e9938783e993878
+DATA constants<>+472(SB)/8, $0x3e9938783e993878
+DATA constants<>+480(SB)/8, $0x3eccabc13eccabc1
+DATA constants<>+488(SB)/8, $0x3eccabc13eccabc1
+DATA constants<>+496(SB)/8, $0x3f2aaac43f2aaac4
+DATA constants<>+504(SB)/8, $0x3f2aaac43f2aaac4
+DATA constants<>+512(SB)/8, $0x4000000040000000
+DATA constants<>+520(SB)/8, $0x4000000040000000
+DATA constants<>+528(SB)/8, $0x41f0000041f00000
+DATA constants<>+536(SB)/8, $0x41f0000041f00000
+DATA constants<>+544(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+552(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+560(SB)/8, $0x3d9222793d922279
+DATA constants<>+568(SB)/8, $0x3d9222793d922279
+DATA constants<>+576(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+584(SB)/8, $0x3fcc422a3fcc422a
 DATA constants<>+592(SB)/8, $0x3e5b33b63e5b33b6
 DATA constants<>+600(SB)/8, $0x3e5b33b63e5b33b6
 DATA constants<>+608(SB)/8, $0x7f7fffff7f7fffff

@@ -5,13 +5,14 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func productNEONF64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+// func productNEONF64(c, a, b, tanh *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 //
-// c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.
-TEXT ·productNEONF64(SB), NOSPLIT, $0-104
+// c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set, or taken back through the outputs in tanh unless that is nil. Strides are in bytes.
+TEXT ·productNEONF64(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
 	// One register runs from -k to 0, and both indexes b and ends the inner loop.
-	MOVD k+40(FP), R0
-	MOVD bStrideK+80(FP), R19
+	MOVD k+48(FP), R0
+	MOVD bStrideK+88(FP), R19
 	MUL R19, R0
 	MOVD R0, R1
 	MOVD b+16(FP), R19
@@ -19,32 +20,32 @@ TEXT ·productNEONF64(SB), NOSPLIT, $0-104
 	MOVD R1, b+16(FP)
 	MOVD $-1, R19
 	MUL R19, R0
-	MOVD R0, k+40(FP)
-	MOVD aStride+64(FP), R0
-	MOVD bStrideK+80(FP), R1
-	MOVD ahead+24(FP), R2
+	MOVD R0, k+48(FP)
+	MOVD aStride+72(FP), R0
+	MOVD bStrideK+88(FP), R1
+	MOVD ahead+32(FP), R2
 
 band:
 	MOVD b+16(FP), R3
 	MOVD R3, R4
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R4
 	MOVD R4, R5
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R5
 	MOVD R5, R6
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R6
 	MOVD R6, R7
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R7
 	MOVD R7, R8
-	MOVD bStrideM+72(FP), R19
+	MOVD bStrideM+80(FP), R19
 	ADD R19, R8
 	MOVD $0, R9
 
 tile:
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
 	CMP $0, R10
 	BEQ sum
 	// Fetch the tile of c while its sums are made.
@@ -54,14 +55,14 @@ tile:
 
 fetch:
 	PRFM (R10), PLDL1KEEP
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	SUB $1, R11
 	CBNZ R11, fetch
 
 sum:
-	MOVD m+32(FP), R10
-	MOVD width+48(FP), R11
+	MOVD m+40(FP), R10
+	MOVD width+56(FP), R11
 	SUB R9, R11
 	CMP $6, R10
 	BGE rows6
@@ -79,7 +80,7 @@ sum:
 	VMOVI $0, V3.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term:
 	FMOVQ (R10), F4
@@ -94,19 +95,63 @@ term:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F4
+	FMOVQ 16(R10), F5
+	FMOVQ 32(R10), F6
+	FMOVQ 48(R10), F7
+	WORD $0x4e64d404 // fadd v4.2d, v0.2d, v4.2d
+	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
+	WORD $0x4e66d446 // fadd v6.2d, v2.2d, v6.2d
+	WORD $0x4e67d467 // fadd v7.2d, v3.2d, v7.2d
+	FMOVQ F4, (R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	B stored
+
+overwrite:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R10), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R10), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R10), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F4
+	FMOVQ 16(R11), F5
+	FMOVQ 32(R11), F6
+	FMOVQ 48(R11), F7
+	FMOVQ (R20), F8 // 1
+	VMOV V8.B16, V9.B16
+	VFMLS V4.D2, V4.D2, V9.D2
+	VMOV V8.B16, V4.B16
+	VFMLS V5.D2, V5.D2, V4.D2
+	VMOV V8.B16, V5.B16
+	VFMLS V6.D2, V6.D2, V5.D2
+	VFMLS V7.D2, V7.D2, V8.D2
+	FMOVQ 16(R20), F6 // 3.52210183e-133
+	VMOV V6.B16, V7.B16
+	VFMLA V0.D2, V9.D2, V7.D2
+	VMOV V6.B16, V9.B16
+	VFMLA V1.D2, V4.D2, V9.D2
+	VMOV V6.B16, V4.B16
+	VFMLA V2.D2, V5.D2, V4.D2
+	VMOV V6.B16, V5.B16
+	VFMLA V3.D2, V8.D2, V5.D2
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	FMOVQ F7, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F4, 32(R10)
+	FMOVQ F5, 48(R10)
+	B stored
 
 store:
 	MOVD c+0(FP), R10
@@ -115,6 +160,8 @@ store:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
+
+stored:
 	ADD $64, R9
 	B rowsDone
 
@@ -129,7 +176,7 @@ rows2:
 	VMOVI $0, V7.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_2:
 	FMOVQ (R10), F8
@@ -149,29 +196,110 @@ term_2:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_2
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_2
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4e68d408 // fadd v8.2d, v0.2d, v8.2d
+	WORD $0x4e69d429 // fadd v9.2d, v1.2d, v9.2d
+	WORD $0x4e6ad44a // fadd v10.2d, v2.2d, v10.2d
+	WORD $0x4e6bd46b // fadd v11.2d, v3.2d, v11.2d
+	FMOVQ F8, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a9 // fadd v9.2d, v5.2d, v9.2d
+	WORD $0x4e6ad4ca // fadd v10.2d, v6.2d, v10.2d
+	WORD $0x4e6bd4eb // fadd v11.2d, v7.2d, v11.2d
+	FMOVQ F8, (R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	B stored_2
+
+overwrite_2:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_2
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F8
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R10), F8
-	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R10), F8
-	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R10), F8
-	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ (R20), F12 // 1
+	VMOV V12.B16, V13.B16
+	VFMLS V8.D2, V8.D2, V13.D2
+	VMOV V12.B16, V8.B16
+	VFMLS V9.D2, V9.D2, V8.D2
+	VMOV V12.B16, V9.B16
+	VFMLS V10.D2, V10.D2, V9.D2
+	VFMLS V11.D2, V11.D2, V12.D2
+	FMOVQ 16(R20), F10 // 3.52210183e-133
+	VMOV V10.B16, V11.B16
+	VFMLA V0.D2, V13.D2, V11.D2
+	VMOV V10.B16, V13.B16
+	VFMLA V1.D2, V8.D2, V13.D2
+	VMOV V10.B16, V8.B16
+	VFMLA V2.D2, V9.D2, V8.D2
+	VMOV V10.B16, V9.B16
+	VFMLA V3.D2, V12.D2, V9.D2
+	WORD $0x4eead56b // fsub v11.2d, v11.2d, v10.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4eead508 // fsub v8.2d, v8.2d, v10.2d
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	FMOVQ F11, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F8, 32(R10)
+	FMOVQ F9, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F8
-	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	FMOVQ 16(R10), F8
-	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	FMOVQ 32(R10), F8
-	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	FMOVQ 48(R10), F8
-	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ (R20), F12 // 1
+	VMOV V12.B16, V13.B16
+	VFMLS V8.D2, V8.D2, V13.D2
+	VMOV V12.B16, V8.B16
+	VFMLS V9.D2, V9.D2, V8.D2
+	VMOV V12.B16, V9.B16
+	VFMLS V10.D2, V10.D2, V9.D2
+	VFMLS V11.D2, V11.D2, V12.D2
+	FMOVQ 16(R20), F10 // 3.52210183e-133
+	VMOV V10.B16, V11.B16
+	VFMLA V4.D2, V13.D2, V11.D2
+	VMOV V10.B16, V13.B16
+	VFMLA V5.D2, V8.D2, V13.D2
+	VMOV V10.B16, V8.B16
+	VFMLA V6.D2, V9.D2, V8.D2
+	VMOV V10.B16, V9.B16
+	VFMLA V7.D2, V12.D2, V9.D2
+	WORD $0x4eead56b // fsub v11.2d, v11.2d, v10.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4eead508 // fsub v8.2d, v8.2d, v10.2d
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	FMOVQ F11, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F8, 32(R10)
+	FMOVQ F9, 48(R10)
+	B stored_2
 
 store_2:
 	MOVD c+0(FP), R10
@@ -180,12 +308,14 @@ store_2:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
+
+stored_2:
 	ADD $64, R9
 	B rowsDone
 
@@ -204,7 +334,7 @@ rows3:
 	VMOVI $0, V11.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_3:
 	FMOVQ (R10), F12
@@ -229,39 +359,157 @@ term_3:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_3
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_3
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e6cd40c // fadd v12.2d, v0.2d, v12.2d
+	WORD $0x4e6dd42d // fadd v13.2d, v1.2d, v13.2d
+	WORD $0x4e6ed44e // fadd v14.2d, v2.2d, v14.2d
+	WORD $0x4e6fd46f // fadd v15.2d, v3.2d, v15.2d
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e6cd48c // fadd v12.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4ad // fadd v13.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4ce // fadd v14.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4ef // fadd v15.2d, v7.2d, v15.2d
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F12
+	FMOVQ 16(R10), F13
+	FMOVQ 32(R10), F14
+	FMOVQ 48(R10), F15
+	WORD $0x4e6cd50c // fadd v12.2d, v8.2d, v12.2d
+	WORD $0x4e6dd52d // fadd v13.2d, v9.2d, v13.2d
+	WORD $0x4e6ed54e // fadd v14.2d, v10.2d, v14.2d
+	WORD $0x4e6fd56f // fadd v15.2d, v11.2d, v15.2d
+	FMOVQ F12, (R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	B stored_3
+
+overwrite_3:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_3
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ 16(R10), F12
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	FMOVQ 32(R10), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	FMOVQ 48(R10), F12
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.D2, V12.D2, V17.D2
+	VMOV V16.B16, V12.B16
+	VFMLS V13.D2, V13.D2, V12.D2
+	VMOV V16.B16, V13.B16
+	VFMLS V14.D2, V14.D2, V13.D2
+	VFMLS V15.D2, V15.D2, V16.D2
+	FMOVQ 16(R20), F14 // 3.52210183e-133
+	VMOV V14.B16, V15.B16
+	VFMLA V0.D2, V17.D2, V15.D2
+	VMOV V14.B16, V17.B16
+	VFMLA V1.D2, V12.D2, V17.D2
+	VMOV V14.B16, V12.B16
+	VFMLA V2.D2, V13.D2, V12.D2
+	VMOV V14.B16, V13.B16
+	VFMLA V3.D2, V16.D2, V13.D2
+	WORD $0x4eeed5ef // fsub v15.2d, v15.2d, v14.2d
+	WORD $0x4eeed631 // fsub v17.2d, v17.2d, v14.2d
+	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
+	WORD $0x4eeed5ad // fsub v13.2d, v13.2d, v14.2d
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	FMOVQ 16(R10), F12
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	FMOVQ 32(R10), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	FMOVQ 48(R10), F12
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.D2, V12.D2, V17.D2
+	VMOV V16.B16, V12.B16
+	VFMLS V13.D2, V13.D2, V12.D2
+	VMOV V16.B16, V13.B16
+	VFMLS V14.D2, V14.D2, V13.D2
+	VFMLS V15.D2, V15.D2, V16.D2
+	FMOVQ 16(R20), F14 // 3.52210183e-133
+	VMOV V14.B16, V15.B16
+	VFMLA V4.D2, V17.D2, V15.D2
+	VMOV V14.B16, V17.B16
+	VFMLA V5.D2, V12.D2, V17.D2
+	VMOV V14.B16, V12.B16
+	VFMLA V6.D2, V13.D2, V12.D2
+	VMOV V14.B16, V13.B16
+	VFMLA V7.D2, V16.D2, V13.D2
+	WORD $0x4eeed5ef // fsub v15.2d, v15.2d, v14.2d
+	WORD $0x4eeed631 // fsub v17.2d, v17.2d, v14.2d
+	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
+	WORD $0x4eeed5ad // fsub v13.2d, v13.2d, v14.2d
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	FMOVQ 16(R10), F12
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	FMOVQ 32(R10), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	FMOVQ 48(R10), F12
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F12
+	FMOVQ 16(R11), F13
+	FMOVQ 32(R11), F14
+	FMOVQ 48(R11), F15
+	FMOVQ (R20), F16 // 1
+	VMOV V16.B16, V17.B16
+	VFMLS V12.D2, V12.D2, V17.D2
+	VMOV V16.B16, V12.B16
+	VFMLS V13.D2, V13.D2, V12.D2
+	VMOV V16.B16, V13.B16
+	VFMLS V14.D2, V14.D2, V13.D2
+	VFMLS V15.D2, V15.D2, V16.D2
+	FMOVQ 16(R20), F14 // 3.52210183e-133
+	VMOV V14.B16, V15.B16
+	VFMLA V8.D2, V17.D2, V15.D2
+	VMOV V14.B16, V17.B16
+	VFMLA V9.D2, V12.D2, V17.D2
+	VMOV V14.B16, V12.B16
+	VFMLA V10.D2, V13.D2, V12.D2
+	VMOV V14.B16, V13.B16
+	VFMLA V11.D2, V16.D2, V13.D2
+	WORD $0x4eeed5ef // fsub v15.2d, v15.2d, v14.2d
+	WORD $0x4eeed631 // fsub v17.2d, v17.2d, v14.2d
+	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
+	WORD $0x4eeed5ad // fsub v13.2d, v13.2d, v14.2d
+	FMOVQ F15, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 48(R10)
+	B stored_3
 
 store_3:
 	MOVD c+0(FP), R10
@@ -270,18 +518,20 @@ store_3:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
+
+stored_3:
 	ADD $64, R9
 	B rowsDone
 
@@ -304,7 +554,7 @@ rows4:
 	VMOVI $0, V15.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_4:
 	FMOVQ (R10), F16
@@ -334,49 +584,204 @@ term_4:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_4
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_4
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e70d410 // fadd v16.2d, v0.2d, v16.2d
+	WORD $0x4e71d431 // fadd v17.2d, v1.2d, v17.2d
+	WORD $0x4e72d452 // fadd v18.2d, v2.2d, v18.2d
+	WORD $0x4e73d473 // fadd v19.2d, v3.2d, v19.2d
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e70d490 // fadd v16.2d, v4.2d, v16.2d
+	WORD $0x4e71d4b1 // fadd v17.2d, v5.2d, v17.2d
+	WORD $0x4e72d4d2 // fadd v18.2d, v6.2d, v18.2d
+	WORD $0x4e73d4f3 // fadd v19.2d, v7.2d, v19.2d
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e70d510 // fadd v16.2d, v8.2d, v16.2d
+	WORD $0x4e71d531 // fadd v17.2d, v9.2d, v17.2d
+	WORD $0x4e72d552 // fadd v18.2d, v10.2d, v18.2d
+	WORD $0x4e73d573 // fadd v19.2d, v11.2d, v19.2d
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F16
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F18
+	FMOVQ 48(R10), F19
+	WORD $0x4e70d590 // fadd v16.2d, v12.2d, v16.2d
+	WORD $0x4e71d5b1 // fadd v17.2d, v13.2d, v17.2d
+	WORD $0x4e72d5d2 // fadd v18.2d, v14.2d, v18.2d
+	WORD $0x4e73d5f3 // fadd v19.2d, v15.2d, v19.2d
+	FMOVQ F16, (R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	B stored_4
+
+overwrite_4:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_4
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F16
-	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	FMOVQ 16(R10), F16
-	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
-	FMOVQ 32(R10), F16
-	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	FMOVQ 48(R10), F16
-	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.D2, V16.D2, V21.D2
+	VMOV V20.B16, V16.B16
+	VFMLS V17.D2, V17.D2, V16.D2
+	VMOV V20.B16, V17.B16
+	VFMLS V18.D2, V18.D2, V17.D2
+	VFMLS V19.D2, V19.D2, V20.D2
+	FMOVQ 16(R20), F18 // 3.52210183e-133
+	VMOV V18.B16, V19.B16
+	VFMLA V0.D2, V21.D2, V19.D2
+	VMOV V18.B16, V21.B16
+	VFMLA V1.D2, V16.D2, V21.D2
+	VMOV V18.B16, V16.B16
+	VFMLA V2.D2, V17.D2, V16.D2
+	VMOV V18.B16, V17.B16
+	VFMLA V3.D2, V20.D2, V17.D2
+	WORD $0x4ef2d673 // fsub v19.2d, v19.2d, v18.2d
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	WORD $0x4ef2d610 // fsub v16.2d, v16.2d, v18.2d
+	WORD $0x4ef2d631 // fsub v17.2d, v17.2d, v18.2d
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	FMOVQ 16(R10), F16
-	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
-	FMOVQ 32(R10), F16
-	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	FMOVQ 48(R10), F16
-	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.D2, V16.D2, V21.D2
+	VMOV V20.B16, V16.B16
+	VFMLS V17.D2, V17.D2, V16.D2
+	VMOV V20.B16, V17.B16
+	VFMLS V18.D2, V18.D2, V17.D2
+	VFMLS V19.D2, V19.D2, V20.D2
+	FMOVQ 16(R20), F18 // 3.52210183e-133
+	VMOV V18.B16, V19.B16
+	VFMLA V4.D2, V21.D2, V19.D2
+	VMOV V18.B16, V21.B16
+	VFMLA V5.D2, V16.D2, V21.D2
+	VMOV V18.B16, V16.B16
+	VFMLA V6.D2, V17.D2, V16.D2
+	VMOV V18.B16, V17.B16
+	VFMLA V7.D2, V20.D2, V17.D2
+	WORD $0x4ef2d673 // fsub v19.2d, v19.2d, v18.2d
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	WORD $0x4ef2d610 // fsub v16.2d, v16.2d, v18.2d
+	WORD $0x4ef2d631 // fsub v17.2d, v17.2d, v18.2d
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	FMOVQ 16(R10), F16
-	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
-	FMOVQ 32(R10), F16
-	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	FMOVQ 48(R10), F16
-	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.D2, V16.D2, V21.D2
+	VMOV V20.B16, V16.B16
+	VFMLS V17.D2, V17.D2, V16.D2
+	VMOV V20.B16, V17.B16
+	VFMLS V18.D2, V18.D2, V17.D2
+	VFMLS V19.D2, V19.D2, V20.D2
+	FMOVQ 16(R20), F18 // 3.52210183e-133
+	VMOV V18.B16, V19.B16
+	VFMLA V8.D2, V21.D2, V19.D2
+	VMOV V18.B16, V21.B16
+	VFMLA V9.D2, V16.D2, V21.D2
+	VMOV V18.B16, V16.B16
+	VFMLA V10.D2, V17.D2, V16.D2
+	VMOV V18.B16, V17.B16
+	VFMLA V11.D2, V20.D2, V17.D2
+	WORD $0x4ef2d673 // fsub v19.2d, v19.2d, v18.2d
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	WORD $0x4ef2d610 // fsub v16.2d, v16.2d, v18.2d
+	WORD $0x4ef2d631 // fsub v17.2d, v17.2d, v18.2d
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F16
-	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	FMOVQ 16(R10), F16
-	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
-	FMOVQ 32(R10), F16
-	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	FMOVQ 48(R10), F16
-	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	FMOVQ (R20), F20 // 1
+	VMOV V20.B16, V21.B16
+	VFMLS V16.D2, V16.D2, V21.D2
+	VMOV V20.B16, V16.B16
+	VFMLS V17.D2, V17.D2, V16.D2
+	VMOV V20.B16, V17.B16
+	VFMLS V18.D2, V18.D2, V17.D2
+	VFMLS V19.D2, V19.D2, V20.D2
+	FMOVQ 16(R20), F18 // 3.52210183e-133
+	VMOV V18.B16, V19.B16
+	VFMLA V12.D2, V21.D2, V19.D2
+	VMOV V18.B16, V21.B16
+	VFMLA V13.D2, V16.D2, V21.D2
+	VMOV V18.B16, V16.B16
+	VFMLA V14.D2, V17.D2, V16.D2
+	VMOV V18.B16, V17.B16
+	VFMLA V15.D2, V20.D2, V17.D2
+	WORD $0x4ef2d673 // fsub v19.2d, v19.2d, v18.2d
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	WORD $0x4ef2d610 // fsub v16.2d, v16.2d, v18.2d
+	WORD $0x4ef2d631 // fsub v17.2d, v17.2d, v18.2d
+	FMOVQ F19, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F16, 32(R10)
+	FMOVQ F17, 48(R10)
+	B stored_4
 
 store_4:
 	MOVD c+0(FP), R10
@@ -385,24 +790,26 @@ store_4:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
+
+stored_4:
 	ADD $64, R9
 	B rowsDone
 
@@ -429,7 +836,7 @@ rows5:
 	VMOVI $0, V19.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_5:
 	FMOVQ (R10), F20
@@ -464,59 +871,251 @@ term_5:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_5
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_5
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e74d414 // fadd v20.2d, v0.2d, v20.2d
+	WORD $0x4e75d435 // fadd v21.2d, v1.2d, v21.2d
+	WORD $0x4e76d456 // fadd v22.2d, v2.2d, v22.2d
+	WORD $0x4e77d477 // fadd v23.2d, v3.2d, v23.2d
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e74d494 // fadd v20.2d, v4.2d, v20.2d
+	WORD $0x4e75d4b5 // fadd v21.2d, v5.2d, v21.2d
+	WORD $0x4e76d4d6 // fadd v22.2d, v6.2d, v22.2d
+	WORD $0x4e77d4f7 // fadd v23.2d, v7.2d, v23.2d
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e74d514 // fadd v20.2d, v8.2d, v20.2d
+	WORD $0x4e75d535 // fadd v21.2d, v9.2d, v21.2d
+	WORD $0x4e76d556 // fadd v22.2d, v10.2d, v22.2d
+	WORD $0x4e77d577 // fadd v23.2d, v11.2d, v23.2d
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e74d594 // fadd v20.2d, v12.2d, v20.2d
+	WORD $0x4e75d5b5 // fadd v21.2d, v13.2d, v21.2d
+	WORD $0x4e76d5d6 // fadd v22.2d, v14.2d, v22.2d
+	WORD $0x4e77d5f7 // fadd v23.2d, v15.2d, v23.2d
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4e74d614 // fadd v20.2d, v16.2d, v20.2d
+	WORD $0x4e75d635 // fadd v21.2d, v17.2d, v21.2d
+	WORD $0x4e76d656 // fadd v22.2d, v18.2d, v22.2d
+	WORD $0x4e77d677 // fadd v23.2d, v19.2d, v23.2d
+	FMOVQ F20, (R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	B stored_5
+
+overwrite_5:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_5
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F20
-	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4e74d421 // fadd v1.2d, v1.2d, v20.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4e74d442 // fadd v2.2d, v2.2d, v20.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4e74d463 // fadd v3.2d, v3.2d, v20.2d
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.D2, V20.D2, V25.D2
+	VMOV V24.B16, V20.B16
+	VFMLS V21.D2, V21.D2, V20.D2
+	VMOV V24.B16, V21.B16
+	VFMLS V22.D2, V22.D2, V21.D2
+	VFMLS V23.D2, V23.D2, V24.D2
+	FMOVQ 16(R20), F22 // 3.52210183e-133
+	VMOV V22.B16, V23.B16
+	VFMLA V0.D2, V25.D2, V23.D2
+	VMOV V22.B16, V25.B16
+	VFMLA V1.D2, V20.D2, V25.D2
+	VMOV V22.B16, V20.B16
+	VFMLA V2.D2, V21.D2, V20.D2
+	VMOV V22.B16, V21.B16
+	VFMLA V3.D2, V24.D2, V21.D2
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x4ef6d739 // fsub v25.2d, v25.2d, v22.2d
+	WORD $0x4ef6d694 // fsub v20.2d, v20.2d, v22.2d
+	WORD $0x4ef6d6b5 // fsub v21.2d, v21.2d, v22.2d
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4e74d4a5 // fadd v5.2d, v5.2d, v20.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4e74d4c6 // fadd v6.2d, v6.2d, v20.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4e74d4e7 // fadd v7.2d, v7.2d, v20.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.D2, V20.D2, V25.D2
+	VMOV V24.B16, V20.B16
+	VFMLS V21.D2, V21.D2, V20.D2
+	VMOV V24.B16, V21.B16
+	VFMLS V22.D2, V22.D2, V21.D2
+	VFMLS V23.D2, V23.D2, V24.D2
+	FMOVQ 16(R20), F22 // 3.52210183e-133
+	VMOV V22.B16, V23.B16
+	VFMLA V4.D2, V25.D2, V23.D2
+	VMOV V22.B16, V25.B16
+	VFMLA V5.D2, V20.D2, V25.D2
+	VMOV V22.B16, V20.B16
+	VFMLA V6.D2, V21.D2, V20.D2
+	VMOV V22.B16, V21.B16
+	VFMLA V7.D2, V24.D2, V21.D2
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x4ef6d739 // fsub v25.2d, v25.2d, v22.2d
+	WORD $0x4ef6d694 // fsub v20.2d, v20.2d, v22.2d
+	WORD $0x4ef6d6b5 // fsub v21.2d, v21.2d, v22.2d
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4e74d529 // fadd v9.2d, v9.2d, v20.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4e74d54a // fadd v10.2d, v10.2d, v20.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4e74d56b // fadd v11.2d, v11.2d, v20.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.D2, V20.D2, V25.D2
+	VMOV V24.B16, V20.B16
+	VFMLS V21.D2, V21.D2, V20.D2
+	VMOV V24.B16, V21.B16
+	VFMLS V22.D2, V22.D2, V21.D2
+	VFMLS V23.D2, V23.D2, V24.D2
+	FMOVQ 16(R20), F22 // 3.52210183e-133
+	VMOV V22.B16, V23.B16
+	VFMLA V8.D2, V25.D2, V23.D2
+	VMOV V22.B16, V25.B16
+	VFMLA V9.D2, V20.D2, V25.D2
+	VMOV V22.B16, V20.B16
+	VFMLA V10.D2, V21.D2, V20.D2
+	VMOV V22.B16, V21.B16
+	VFMLA V11.D2, V24.D2, V21.D2
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x4ef6d739 // fsub v25.2d, v25.2d, v22.2d
+	WORD $0x4ef6d694 // fsub v20.2d, v20.2d, v22.2d
+	WORD $0x4ef6d6b5 // fsub v21.2d, v21.2d, v22.2d
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4e74d5ad // fadd v13.2d, v13.2d, v20.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4e74d5ce // fadd v14.2d, v14.2d, v20.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4e74d5ef // fadd v15.2d, v15.2d, v20.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.D2, V20.D2, V25.D2
+	VMOV V24.B16, V20.B16
+	VFMLS V21.D2, V21.D2, V20.D2
+	VMOV V24.B16, V21.B16
+	VFMLS V22.D2, V22.D2, V21.D2
+	VFMLS V23.D2, V23.D2, V24.D2
+	FMOVQ 16(R20), F22 // 3.52210183e-133
+	VMOV V22.B16, V23.B16
+	VFMLA V12.D2, V25.D2, V23.D2
+	VMOV V22.B16, V25.B16
+	VFMLA V13.D2, V20.D2, V25.D2
+	VMOV V22.B16, V20.B16
+	VFMLA V14.D2, V21.D2, V20.D2
+	VMOV V22.B16, V21.B16
+	VFMLA V15.D2, V24.D2, V21.D2
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x4ef6d739 // fsub v25.2d, v25.2d, v22.2d
+	WORD $0x4ef6d694 // fsub v20.2d, v20.2d, v22.2d
+	WORD $0x4ef6d6b5 // fsub v21.2d, v21.2d, v22.2d
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F20
-	WORD $0x4e74d610 // fadd v16.2d, v16.2d, v20.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4e74d631 // fadd v17.2d, v17.2d, v20.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4e74d652 // fadd v18.2d, v18.2d, v20.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F20
+	FMOVQ 16(R11), F21
+	FMOVQ 32(R11), F22
+	FMOVQ 48(R11), F23
+	FMOVQ (R20), F24 // 1
+	VMOV V24.B16, V25.B16
+	VFMLS V20.D2, V20.D2, V25.D2
+	VMOV V24.B16, V20.B16
+	VFMLS V21.D2, V21.D2, V20.D2
+	VMOV V24.B16, V21.B16
+	VFMLS V22.D2, V22.D2, V21.D2
+	VFMLS V23.D2, V23.D2, V24.D2
+	FMOVQ 16(R20), F22 // 3.52210183e-133
+	VMOV V22.B16, V23.B16
+	VFMLA V16.D2, V25.D2, V23.D2
+	VMOV V22.B16, V25.B16
+	VFMLA V17.D2, V20.D2, V25.D2
+	VMOV V22.B16, V20.B16
+	VFMLA V18.D2, V21.D2, V20.D2
+	VMOV V22.B16, V21.B16
+	VFMLA V19.D2, V24.D2, V21.D2
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x4ef6d739 // fsub v25.2d, v25.2d, v22.2d
+	WORD $0x4ef6d694 // fsub v20.2d, v20.2d, v22.2d
+	WORD $0x4ef6d6b5 // fsub v21.2d, v21.2d, v22.2d
+	FMOVQ F23, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F20, 32(R10)
+	FMOVQ F21, 48(R10)
+	B stored_5
 
 store_5:
 	MOVD c+0(FP), R10
@@ -525,30 +1124,32 @@ store_5:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F16, (R10)
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
+
+stored_5:
 	ADD $64, R9
 	B rowsDone
 
@@ -579,7 +1180,7 @@ rows6:
 	VMOVI $0, V23.B16
 	MOVD a+8(FP), R10
 	ADD R9, R10
-	MOVD k+40(FP), R11
+	MOVD k+48(FP), R11
 
 term_6:
 	FMOVQ (R10), F24
@@ -619,69 +1220,298 @@ term_6:
 	ADD R0, R10
 	ADD R1, R11
 	CBNZ R11, term_6
-	MOVD accumulate+96(FP), R10
+	MOVD accumulate+104(FP), R10
+	CMP $0, R10
+	BEQ overwrite_6
+	MOVD c+0(FP), R10
+	ADD R9, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d418 // fadd v24.2d, v0.2d, v24.2d
+	WORD $0x4e79d439 // fadd v25.2d, v1.2d, v25.2d
+	WORD $0x4e7ad45a // fadd v26.2d, v2.2d, v26.2d
+	WORD $0x4e7bd47b // fadd v27.2d, v3.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d498 // fadd v24.2d, v4.2d, v24.2d
+	WORD $0x4e79d4b9 // fadd v25.2d, v5.2d, v25.2d
+	WORD $0x4e7ad4da // fadd v26.2d, v6.2d, v26.2d
+	WORD $0x4e7bd4fb // fadd v27.2d, v7.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d518 // fadd v24.2d, v8.2d, v24.2d
+	WORD $0x4e79d539 // fadd v25.2d, v9.2d, v25.2d
+	WORD $0x4e7ad55a // fadd v26.2d, v10.2d, v26.2d
+	WORD $0x4e7bd57b // fadd v27.2d, v11.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d598 // fadd v24.2d, v12.2d, v24.2d
+	WORD $0x4e79d5b9 // fadd v25.2d, v13.2d, v25.2d
+	WORD $0x4e7ad5da // fadd v26.2d, v14.2d, v26.2d
+	WORD $0x4e7bd5fb // fadd v27.2d, v15.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d618 // fadd v24.2d, v16.2d, v24.2d
+	WORD $0x4e79d639 // fadd v25.2d, v17.2d, v25.2d
+	WORD $0x4e7ad65a // fadd v26.2d, v18.2d, v26.2d
+	WORD $0x4e7bd67b // fadd v27.2d, v19.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	MOVD cStride+64(FP), R19
+	ADD R19, R10
+	FMOVQ (R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	WORD $0x4e78d698 // fadd v24.2d, v20.2d, v24.2d
+	WORD $0x4e79d6b9 // fadd v25.2d, v21.2d, v25.2d
+	WORD $0x4e7ad6da // fadd v26.2d, v22.2d, v26.2d
+	WORD $0x4e7bd6fb // fadd v27.2d, v23.2d, v27.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, 16(R10)
+	FMOVQ F26, 32(R10)
+	FMOVQ F27, 48(R10)
+	B stored_6
+
+overwrite_6:
+	MOVD tanh+24(FP), R10
 	CMP $0, R10
 	BEQ store_6
 	MOVD c+0(FP), R10
 	ADD R9, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
-	MOVD cStride+56(FP), R19
+	MOVD tanh+24(FP), R11
+	ADD R9, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V0.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V1.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V2.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V3.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V4.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V5.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V6.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V7.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V8.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V9.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V10.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V11.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V12.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V13.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V14.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V15.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d631 // fadd v17.2d, v17.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V16.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V17.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V18.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V19.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
-	FMOVQ (R10), F24
-	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4e78d6b5 // fadd v21.2d, v21.2d, v24.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
+	MOVD cStride+64(FP), R19
+	ADD R19, R11
+	FMOVQ (R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVQ (R20), F28 // 1
+	VMOV V28.B16, V29.B16
+	VFMLS V24.D2, V24.D2, V29.D2
+	VMOV V28.B16, V24.B16
+	VFMLS V25.D2, V25.D2, V24.D2
+	VMOV V28.B16, V25.B16
+	VFMLS V26.D2, V26.D2, V25.D2
+	VFMLS V27.D2, V27.D2, V28.D2
+	FMOVQ 16(R20), F26 // 3.52210183e-133
+	VMOV V26.B16, V27.B16
+	VFMLA V20.D2, V29.D2, V27.D2
+	VMOV V26.B16, V29.B16
+	VFMLA V21.D2, V24.D2, V29.D2
+	VMOV V26.B16, V24.B16
+	VFMLA V22.D2, V25.D2, V24.D2
+	VMOV V26.B16, V25.B16
+	VFMLA V23.D2, V28.D2, V25.D2
+	WORD $0x4efad77b // fsub v27.2d, v27.2d, v26.2d
+	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
+	WORD $0x4efad718 // fsub v24.2d, v24.2d, v26.2d
+	WORD $0x4efad739 // fsub v25.2d, v25.2d, v26.2d
+	FMOVQ F27, (R10)
+	FMOVQ F29, 16(R10)
+	FMOVQ F24, 32(R10)
+	FMOVQ F25, 48(R10)
+	B stored_6
 
 store_6:
 	MOVD c+0(FP), R10
@@ -690,57 +1520,70 @@ store_6:
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
 	FMOVQ F3, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F4, (R10)
 	FMOVQ F5, 16(R10)
 	FMOVQ F6, 32(R10)
 	FMOVQ F7, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F8, (R10)
 	FMOVQ F9, 16(R10)
 	FMOVQ F10, 32(R10)
 	FMOVQ F11, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F12, (R10)
 	FMOVQ F13, 16(R10)
 	FMOVQ F14, 32(R10)
 	FMOVQ F15, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F16, (R10)
 	FMOVQ F17, 16(R10)
 	FMOVQ F18, 32(R10)
 	FMOVQ F19, 48(R10)
-	MOVD cStride+56(FP), R19
+	MOVD cStride+64(FP), R19
 	ADD R19, R10
 	FMOVQ F20, (R10)
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
+
+stored_6:
 	ADD $64, R9
 
 rowsDone:
-	MOVD width+48(FP), R19
+	MOVD width+56(FP), R19
 	CMP R19, R9
 	BLT tile
-	MOVD bStrideM+72(FP), R10
+	MOVD bStrideM+80(FP), R10
 	MOVD $6, R19
 	MUL R19, R10
 	MOVD b+16(FP), R19
 	ADD R19, R10
 	MOVD R10, b+16(FP)
-	MOVD cStride+56(FP), R10
+	MOVD cStride+64(FP), R10
 	MOVD $6, R19
 	MUL R19, R10
 	MOVD c+0(FP), R19
 	ADD R19, R10
 	MOVD R10, c+0(FP)
-	MOVD m+32(FP), R10
+	MOVD tanh+24(FP), R10
+	CMP $0, R10
+	BEQ advanced
+	MOVD cStride+64(FP), R10
+	MOVD $6, R19
+	MUL R19, R10
+	MOVD tanh+24(FP), R19
+	ADD R19, R10
+	MOVD R10, tanh+24(FP)
+
+advanced:
+	MOVD m+40(FP), R10
 	SUB $6, R10
-	MOVD R10, m+32(FP)
+	MOVD R10, m+40(FP)
 	CMP $0, R10
 	BGT band
 	RET
@@ -2560,7 +3403,7 @@ linesDone:
 	CMP R19, R4
 	BNE notSoftmax
 	MOVD R5, R6
-	FMOVQ 16(R20), F1 // -1.79769313e+308
+	FMOVQ 32(R20), F1 // -1.79769313e+308
 	MOVD rowLayer_units(R2), R7
 
 unit:
@@ -2578,42 +3421,42 @@ unit:
 group:
 	FMOVQ (R6), F2
 	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 6.75539944e+15
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V3.D2, V6.D2
 	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 96(R20), F4 // 2.31904681e-17
+	FMOVQ 112(R20), F4 // 2.31904681e-17
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 112(R20), F4 // 2.51100471e-08
-	FMOVQ 128(R20), F5 // 2.76263688e-07
+	FMOVQ 128(R20), F4 // 2.51100471e-08
+	FMOVQ 144(R20), F5 // 2.76263688e-07
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 144(R20), F4 // 2.75572409e-06
+	FMOVQ 160(R20), F4 // 2.75572409e-06
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 160(R20), F5 // 2.48015043e-05
+	FMOVQ 176(R20), F5 // 2.48015043e-05
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 176(R20), F4 // 0.000198412699
+	FMOVQ 192(R20), F4 // 0.000198412699
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 192(R20), F5 // 0.00138888889
+	FMOVQ 208(R20), F5 // 0.00138888889
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 208(R20), F4 // 0.00833333333
+	FMOVQ 224(R20), F4 // 0.00833333333
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 224(R20), F5 // 0.0416666667
+	FMOVQ 240(R20), F5 // 0.0416666667
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 240(R20), F4 // 0.166666667
+	FMOVQ 256(R20), F4 // 0.166666667
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 256(R20), F5 // 0.5
+	FMOVQ 272(R20), F5 // 0.5
 	VFMLA V3.D2, V4.D2, V5.D2
 	FMOVQ (R20), F4 // 1
 	VFMLA V3.D2, V5.D2, V4.D2
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
 	VFMLA V4.D2, V3.D2, V6.D2
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	VMOVI $0, V4.B16
 	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
 	VBSL V6.B16, V4.B16, V5.B16
@@ -2625,7 +3468,7 @@ group:
 
 groupDone:
 	MOVD R5, R6
-	FMOVQ 272(R20), F2 // 0
+	FMOVQ 288(R20), F2 // 0
 	MOVD rowLayer_units(R2), R7
 
 unit_2:
@@ -2663,44 +3506,44 @@ notSoftmax:
 
 group_3:
 	FMOVQ (R6), F1
-	FMOVQ 288(R20), F2 // the sign
+	FMOVQ 304(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 6.75539944e+15
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V3.D2, V6.D2
 	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 96(R20), F4 // 2.31904681e-17
+	FMOVQ 112(R20), F4 // 2.31904681e-17
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 112(R20), F4 // 2.51100471e-08
-	FMOVQ 128(R20), F5 // 2.76263688e-07
+	FMOVQ 128(R20), F4 // 2.51100471e-08
+	FMOVQ 144(R20), F5 // 2.76263688e-07
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 144(R20), F4 // 2.75572409e-06
+	FMOVQ 160(R20), F4 // 2.75572409e-06
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 160(R20), F5 // 2.48015043e-05
+	FMOVQ 176(R20), F5 // 2.48015043e-05
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 176(R20), F4 // 0.000198412699
+	FMOVQ 192(R20), F4 // 0.000198412699
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 192(R20), F5 // 0.00138888889
+	FMOVQ 208(R20), F5 // 0.00138888889
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 208(R20), F4 // 0.00833333333
+	FMOVQ 224(R20), F4 // 0.00833333333
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 224(R20), F5 // 0.0416666667
+	FMOVQ 240(R20), F5 // 0.0416666667
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 240(R20), F4 // 0.166666667
+	FMOVQ 256(R20), F4 // 0.166666667
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 256(R20), F5 // 0.5
+	FMOVQ 272(R20), F5 // 0.5
 	VFMLA V3.D2, V4.D2, V5.D2
 	FMOVQ (R20), F4 // 1
 	VFMLA V3.D2, V5.D2, V4.D2
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
 	VFMLA V4.D2, V3.D2, V6.D2
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	VMOVI $0, V4.B16
 	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
 	VBSL V6.B16, V4.B16, V5.B16
@@ -2731,34 +3574,34 @@ notSigmoid:
 
 group_4:
 	FMOVQ (R6), F1
-	FMOVQ 304(R20), F2 // 20
+	FMOVQ 320(R20), F2 // 20
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	FMOVQ 320(R20), F2 // -20
+	FMOVQ 336(R20), F2 // -20
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	FMOVQ 336(R20), F2 // 2.88539008
-	FMOVQ 352(R20), F3 // 6.75539944e+15
+	FMOVQ 352(R20), F2 // 2.88539008
+	FMOVQ 368(R20), F3 // 6.75539944e+15
 	VMOV V3.B16, V4.B16
 	VFMLA V2.D2, V1.D2, V4.D2
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	FMOVQ 368(R20), F2 // 0.34657359
+	FMOVQ 384(R20), F2 // 0.34657359
 	VFMLS V2.D2, V3.D2, V1.D2
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
 	FMOVQ (R20), F3 // 1
 	WORD $0x4ee1d463 // fsub v3.2d, v3.2d, v1.2d
-	FMOVQ 384(R20), F5 // 2.11839088e-05
-	FMOVQ 400(R20), F6 // -0.000211633673
+	FMOVQ 400(R20), F5 // 2.11839088e-05
+	FMOVQ 416(R20), F6 // -0.000211633673
 	VFMLA V2.D2, V5.D2, V6.D2
-	FMOVQ 416(R20), F5 // 0.00211640201
+	FMOVQ 432(R20), F5 // 0.00211640201
 	VFMLA V2.D2, V6.D2, V5.D2
-	FMOVQ 432(R20), F6 // -0.0222222222
+	FMOVQ 448(R20), F6 // -0.0222222222
 	VFMLA V2.D2, V5.D2, V6.D2
-	FMOVQ 448(R20), F5 // 0.333333333
+	FMOVQ 464(R20), F5 // 0.333333333
 	VFMLA V2.D2, V6.D2, V5.D2
 	VFMLA V5.D2, V2.D2, V3.D2
 	VSHL $52, V4.D2, V4.D2
 	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
 	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
-	FMOVQ 464(R20), F2 // 0.5
+	FMOVQ 480(R20), F2 // 0.5
 	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
 	VFMLA V3.D2, V4.D2, V1.D2
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
@@ -2806,7 +3649,7 @@ notReLU:
 
 group_6:
 	FMOVQ (R6), F1
-	FMOVQ 480(R20), F2 // all but the sign
+	FMOVQ 496(R20), F2 // all but the sign
 	VAND V2.B16, V1.B16, V2.B16
 	FMOVQ (R20), F3 // 1
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
@@ -2831,7 +3674,7 @@ notSoftsign:
 
 group_7:
 	FMOVQ (R6), F1
-	FMOVQ 496(R20), F2 // 0.01
+	FMOVQ 512(R20), F2 // 0.01
 	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
 	VMOVI $0, V3.B16
 	WORD $0x6ee1e464 // fcmgt v4.2d, v3.2d, v1.2d
@@ -2856,35 +3699,35 @@ notLeakyReLU:
 
 group_8:
 	FMOVQ (R6), F1
-	FMOVQ 288(R20), F2 // the sign
+	FMOVQ 304(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 512(R20), F3 // -40
+	FMOVQ 528(R20), F3 // -40
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	FMOVQ 48(R20), F3 // 1.44269504
-	FMOVQ 64(R20), F4 // 6.75539944e+15
+	FMOVQ 64(R20), F3 // 1.44269504
+	FMOVQ 80(R20), F4 // 6.75539944e+15
 	VMOV V4.B16, V5.B16
 	VFMLA V3.D2, V2.D2, V5.D2
 	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
-	FMOVQ 80(R20), F3 // 0.693147181
+	FMOVQ 96(R20), F3 // 0.693147181
 	VFMLS V3.D2, V4.D2, V2.D2
-	FMOVQ 112(R20), F3 // 2.51100471e-08
-	FMOVQ 128(R20), F4 // 2.76263688e-07
+	FMOVQ 128(R20), F3 // 2.51100471e-08
+	FMOVQ 144(R20), F4 // 2.76263688e-07
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 144(R20), F3 // 2.75572409e-06
+	FMOVQ 160(R20), F3 // 2.75572409e-06
 	VFMLA V2.D2, V4.D2, V3.D2
-	FMOVQ 160(R20), F4 // 2.48015043e-05
+	FMOVQ 176(R20), F4 // 2.48015043e-05
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 176(R20), F3 // 0.000198412699
+	FMOVQ 192(R20), F3 // 0.000198412699
 	VFMLA V2.D2, V4.D2, V3.D2
-	FMOVQ 192(R20), F4 // 0.00138888889
+	FMOVQ 208(R20), F4 // 0.00138888889
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 208(R20), F3 // 0.00833333333
+	FMOVQ 224(R20), F3 // 0.00833333333
 	VFMLA V2.D2, V4.D2, V3.D2
-	FMOVQ 224(R20), F4 // 0.0416666667
+	FMOVQ 240(R20), F4 // 0.0416666667
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 240(R20), F3 // 0.166666667
+	FMOVQ 256(R20), F3 // 0.166666667
 	VFMLA V2.D2, V4.D2, V3.D2
-	FMOVQ 256(R20), F4 // 0.5
+	FMOVQ 272(R20), F4 // 0.5
 	VFMLA V2.D2, V3.D2, V4.D2
 	FMOVQ (R20), F3 // 1
 	VFMLA V2.D2, V4.D2, V3.D2
@@ -2916,51 +3759,51 @@ notELU:
 
 group_9:
 	FMOVQ (R6), F1
-	FMOVQ 288(R20), F2 // the sign
+	FMOVQ 304(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 6.75539944e+15
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V3.D2, V6.D2
 	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 96(R20), F4 // 2.31904681e-17
+	FMOVQ 112(R20), F4 // 2.31904681e-17
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 112(R20), F4 // 2.51100471e-08
-	FMOVQ 128(R20), F5 // 2.76263688e-07
+	FMOVQ 128(R20), F4 // 2.51100471e-08
+	FMOVQ 144(R20), F5 // 2.76263688e-07
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 144(R20), F4 // 2.75572409e-06
+	FMOVQ 160(R20), F4 // 2.75572409e-06
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 160(R20), F5 // 2.48015043e-05
+	FMOVQ 176(R20), F5 // 2.48015043e-05
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 176(R20), F4 // 0.000198412699
+	FMOVQ 192(R20), F4 // 0.000198412699
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 192(R20), F5 // 0.00138888889
+	FMOVQ 208(R20), F5 // 0.00138888889
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 208(R20), F4 // 0.00833333333
+	FMOVQ 224(R20), F4 // 0.00833333333
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 224(R20), F5 // 0.0416666667
+	FMOVQ 240(R20), F5 // 0.0416666667
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 240(R20), F4 // 0.166666667
+	FMOVQ 256(R20), F4 // 0.166666667
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 256(R20), F5 // 0.5
+	FMOVQ 272(R20), F5 // 0.5
 	VFMLA V3.D2, V4.D2, V5.D2
 	FMOVQ (R20), F4 // 1
 	VFMLA V3.D2, V5.D2, V4.D2
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
 	VFMLA V4.D2, V3.D2, V6.D2
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	VMOVI $0, V4.B16
 	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
 	VBSL V6.B16, V4.B16, V5.B16
-	FMOVQ 528(R20), F2 // 1.41421356
-	FMOVQ 528(R20), F3 // 1.41421356
+	FMOVQ 544(R20), F2 // 1.41421356
+	FMOVQ 544(R20), F3 // 1.41421356
 	VFMLA V2.D2, V5.D2, V3.D2
-	FMOVQ 544(R20), F2 // the exponent
+	FMOVQ 560(R20), F2 // the exponent
 	VAND V2.B16, V3.B16, V3.B16
 	FMOVQ (R20), F2 // 1
 	WORD $0x4ee3d444 // fsub v4.2d, v2.2d, v3.2d
@@ -2969,28 +3812,28 @@ group_9:
 	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
 	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
 	VUSHR $52, V3.D2, V3.D2
-	FMOVQ 560(R20), F2 // 4.50359963e+15
-	VORR V2.B16, V3.B16, V3.B16
 	FMOVQ 576(R20), F2 // 4.50359963e+15
+	VORR V2.B16, V3.B16, V3.B16
+	FMOVQ 592(R20), F2 // 4.50359963e+15
 	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
 	WORD $0x6e64dc82 // fmul v2.2d, v4.2d, v4.2d
-	FMOVQ 592(R20), F5 // 0.148108602
-	FMOVQ 608(R20), F6 // 0.153124134
+	FMOVQ 608(R20), F5 // 0.148108602
+	FMOVQ 624(R20), F6 // 0.153124134
 	VFMLA V2.D2, V5.D2, V6.D2
-	FMOVQ 624(R20), F5 // 0.181836362
+	FMOVQ 640(R20), F5 // 0.181836362
 	VFMLA V2.D2, V6.D2, V5.D2
-	FMOVQ 640(R20), F6 // 0.22222197
+	FMOVQ 656(R20), F6 // 0.22222197
 	VFMLA V2.D2, V5.D2, V6.D2
-	FMOVQ 656(R20), F5 // 0.285714288
+	FMOVQ 672(R20), F5 // 0.285714288
 	VFMLA V2.D2, V6.D2, V5.D2
-	FMOVQ 672(R20), F6 // 0.4
+	FMOVQ 688(R20), F6 // 0.4
 	VFMLA V2.D2, V5.D2, V6.D2
-	FMOVQ 688(R20), F5 // 0.666666667
+	FMOVQ 704(R20), F5 // 0.666666667
 	VFMLA V2.D2, V6.D2, V5.D2
-	FMOVQ 704(R20), F6 // 2
+	FMOVQ 720(R20), F6 // 2
 	VFMLA V2.D2, V5.D2, V6.D2
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
-	FMOVQ 80(R20), F2 // 0.693147181
+	FMOVQ 96(R20), F2 // 0.693147181
 	VFMLA V2.D2, V3.D2, V4.D2
 	VMOVI $0, V2.B16
 	WORD $0x6ee1e443 // fcmgt v3.2d, v2.2d, v1.2d
@@ -3016,44 +3859,44 @@ notSoftplus:
 
 group_10:
 	FMOVQ (R6), F1
-	FMOVQ 288(R20), F2 // the sign
+	FMOVQ 304(R20), F2 // the sign
 	VORR V2.B16, V1.B16, V2.B16
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	FMOVQ 48(R20), F4 // 1.44269504
-	FMOVQ 64(R20), F5 // 6.75539944e+15
+	FMOVQ 64(R20), F4 // 1.44269504
+	FMOVQ 80(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V3.D2, V6.D2
 	WORD $0x4ee5d4c5 // fsub v5.2d, v6.2d, v5.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 96(R20), F4 // 2.31904681e-17
+	FMOVQ 112(R20), F4 // 2.31904681e-17
 	VFMLS V4.D2, V5.D2, V3.D2
-	FMOVQ 112(R20), F4 // 2.51100471e-08
-	FMOVQ 128(R20), F5 // 2.76263688e-07
+	FMOVQ 128(R20), F4 // 2.51100471e-08
+	FMOVQ 144(R20), F5 // 2.76263688e-07
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 144(R20), F4 // 2.75572409e-06
+	FMOVQ 160(R20), F4 // 2.75572409e-06
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 160(R20), F5 // 2.48015043e-05
+	FMOVQ 176(R20), F5 // 2.48015043e-05
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 176(R20), F4 // 0.000198412699
+	FMOVQ 192(R20), F4 // 0.000198412699
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 192(R20), F5 // 0.00138888889
+	FMOVQ 208(R20), F5 // 0.00138888889
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 208(R20), F4 // 0.00833333333
+	FMOVQ 224(R20), F4 // 0.00833333333
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 224(R20), F5 // 0.0416666667
+	FMOVQ 240(R20), F5 // 0.0416666667
 	VFMLA V3.D2, V4.D2, V5.D2
-	FMOVQ 240(R20), F4 // 0.166666667
+	FMOVQ 256(R20), F4 // 0.166666667
 	VFMLA V3.D2, V5.D2, V4.D2
-	FMOVQ 256(R20), F5 // 0.5
+	FMOVQ 272(R20), F5 // 0.5
 	VFMLA V3.D2, V4.D2, V5.D2
 	FMOVQ (R20), F4 // 1
 	VFMLA V3.D2, V5.D2, V4.D2
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
 	VFMLA V4.D2, V3.D2, V6.D2
-	FMOVQ 32(R20), F3 // -346
+	FMOVQ 48(R20), F3 // -346
 	VMOVI $0, V4.B16
 	WORD $0x6ee2e465 // fcmgt v5.2d, v3.2d, v2.2d
 	VBSL V6.B16, V4.B16, V5.B16
@@ -3085,53 +3928,53 @@ notSiLU:
 
 group_11:
 	FMOVQ (R6), F1
-	FMOVQ 720(R20), F2 // 30
+	FMOVQ 736(R20), F2 // 30
 	WORD $0x4ee2f422 // fmin v2.2d, v1.2d, v2.2d
-	FMOVQ 736(R20), F3 // -30
+	FMOVQ 752(R20), F3 // -30
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x6e62dc43 // fmul v3.2d, v2.2d, v2.2d
-	FMOVQ 752(R20), F4 // 0.0713548163
-	FMOVQ 768(R20), F5 // 1.59576912
+	FMOVQ 768(R20), F4 // 0.0713548163
+	FMOVQ 784(R20), F5 // 1.59576912
 	VFMLA V3.D2, V4.D2, V5.D2
 	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
-	FMOVQ 288(R20), F3 // the sign
+	FMOVQ 304(R20), F3 // the sign
 	VORR V3.B16, V2.B16, V3.B16
-	FMOVQ 32(R20), F4 // -346
+	FMOVQ 48(R20), F4 // -346
 	WORD $0x4e64f464 // fmax v4.2d, v3.2d, v4.2d
-	FMOVQ 48(R20), F5 // 1.44269504
-	FMOVQ 64(R20), F6 // 6.75539944e+15
+	FMOVQ 64(R20), F5 // 1.44269504
+	FMOVQ 80(R20), F6 // 6.75539944e+15
 	VMOV V6.B16, V7.B16
 	VFMLA V5.D2, V4.D2, V7.D2
 	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
-	FMOVQ 80(R20), F5 // 0.693147181
+	FMOVQ 96(R20), F5 // 0.693147181
 	VFMLS V5.D2, V6.D2, V4.D2
-	FMOVQ 96(R20), F5 // 2.31904681e-17
+	FMOVQ 112(R20), F5 // 2.31904681e-17
 	VFMLS V5.D2, V6.D2, V4.D2
-	FMOVQ 112(R20), F5 // 2.51100471e-08
-	FMOVQ 128(R20), F6 // 2.76263688e-07
+	FMOVQ 128(R20), F5 // 2.51100471e-08
+	FMOVQ 144(R20), F6 // 2.76263688e-07
 	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ 144(R20), F5 // 2.75572409e-06
+	FMOVQ 160(R20), F5 // 2.75572409e-06
 	VFMLA V4.D2, V6.D2, V5.D2
-	FMOVQ 160(R20), F6 // 2.48015043e-05
+	FMOVQ 176(R20), F6 // 2.48015043e-05
 	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ 176(R20), F5 // 0.000198412699
+	FMOVQ 192(R20), F5 // 0.000198412699
 	VFMLA V4.D2, V6.D2, V5.D2
-	FMOVQ 192(R20), F6 // 0.00138888889
+	FMOVQ 208(R20), F6 // 0.00138888889
 	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ 208(R20), F5 // 0.00833333333
+	FMOVQ 224(R20), F5 // 0.00833333333
 	VFMLA V4.D2, V6.D2, V5.D2
-	FMOVQ 224(R20), F6 // 0.0416666667
+	FMOVQ 240(R20), F6 // 0.0416666667
 	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ 240(R20), F5 // 0.166666667
+	FMOVQ 256(R20), F5 // 0.166666667
 	VFMLA V4.D2, V6.D2, V5.D2
-	FMOVQ 256(R20), F6 // 0.5
+	FMOVQ 272(R20), F6 // 0.5
 	VFMLA V4.D2, V5.D2, V6.D2
 	FMOVQ (R20), F5 // 1
 	VFMLA V4.D2, V6.D2, V5.D2
 	VSHL $52, V7.D2, V7.D2
 	WORD $0x6e64dce4 // fmul v4.2d, v7.2d, v4.2d
 	VFMLA V5.D2, V4.D2, V7.D2
-	FMOVQ 32(R20), F4 // -346
+	FMOVQ 48(R20), F4 // -346
 	VMOVI $0, V5.B16
 	WORD $0x6ee3e486 // fcmgt v6.2d, v4.2d, v3.2d
 	VBSL V7.B16, V5.B16, V6.B16
@@ -3270,7 +4113,7 @@ TEXT ·softmaxNEONF64(SB), NOSPLIT, $0-32
 	BLT groupDone
 
 group:
-	FMOVQ 16(R20), F4 // -1.79769313e+308
+	FMOVQ 32(R20), F4 // -1.79769313e+308
 	VMOV V4.B16, V0.B16
 	VMOV V4.B16, V1.B16
 	VMOV V4.B16, V2.B16
@@ -3312,13 +4155,13 @@ row_2:
 	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
 	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
 	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	WORD $0x4e6cf50d // fmax v13.2d, v8.2d, v12.2d
 	WORD $0x4e6cf52e // fmax v14.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54f // fmax v15.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56c // fmax v12.2d, v11.2d, v12.2d
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 6.75539944e+15
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -3331,18 +4174,18 @@ row_2:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F24 // 2.31904681e-17
+	FMOVQ 112(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 112(R20), F16 // 2.51100471e-08
-	FMOVQ 128(R20), F17 // 2.76263688e-07
+	FMOVQ 128(R20), F16 // 2.51100471e-08
+	FMOVQ 144(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -3350,7 +4193,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 144(R20), F16 // 2.75572409e-06
+	FMOVQ 160(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -3358,7 +4201,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 160(R20), F17 // 2.48015043e-05
+	FMOVQ 176(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -3366,7 +4209,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 176(R20), F16 // 0.000198412699
+	FMOVQ 192(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -3374,7 +4217,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 192(R20), F17 // 0.00138888889
+	FMOVQ 208(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -3382,7 +4225,7 @@ row_2:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 208(R20), F16 // 0.00833333333
+	FMOVQ 224(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -3390,7 +4233,7 @@ row_2:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 224(R20), F17 // 0.0416666667
+	FMOVQ 240(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -3398,7 +4241,7 @@ row_2:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 240(R20), F16 // 0.166666667
+	FMOVQ 256(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -3406,7 +4249,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 256(R20), F17 // 0.5
+	FMOVQ 272(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -3434,7 +4277,7 @@ row_2:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee8e58e // fcmgt v14.2d, v12.2d, v8.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -3551,7 +4394,7 @@ row_2:
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
 	FMOVQ 48(R4), F11
-	FMOVQ 784(R20), F12 // 3.52210183e-133
+	FMOVQ 16(R20), F12 // 3.52210183e-133
 	VMOV V12.B16, V13.B16
 	VFMLA V8.D2, V4.D2, V13.D2
 	VMOV V12.B16, V4.B16
@@ -3602,18 +4445,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -3626,18 +4469,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F20 // 2.31904681e-17
+	FMOVQ 112(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3645,7 +4488,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3653,7 +4496,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3661,7 +4504,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3669,7 +4512,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3677,7 +4520,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -3685,7 +4528,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -3693,7 +4536,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -3701,7 +4544,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -3729,7 +4572,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -3809,7 +4652,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V4.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -3860,18 +4703,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 304(R20), F4 // 20
+	FMOVQ 320(R20), F4 // 20
 	WORD $0x4ee4f400 // fmin v0.2d, v0.2d, v4.2d
 	WORD $0x4ee4f421 // fmin v1.2d, v1.2d, v4.2d
 	WORD $0x4ee4f442 // fmin v2.2d, v2.2d, v4.2d
 	WORD $0x4ee4f463 // fmin v3.2d, v3.2d, v4.2d
-	FMOVQ 320(R20), F4 // -20
+	FMOVQ 336(R20), F4 // -20
 	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
-	FMOVQ 336(R20), F4 // 2.88539008
-	FMOVQ 352(R20), F5 // 6.75539944e+15
+	FMOVQ 352(R20), F4 // 2.88539008
+	FMOVQ 368(R20), F5 // 6.75539944e+15
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V0.D2, V6.D2
 	VMOV V5.B16, V7.B16
@@ -3884,7 +4727,7 @@ row:
 	WORD $0x4ee5d4ea // fsub v10.2d, v7.2d, v5.2d
 	WORD $0x4ee5d50b // fsub v11.2d, v8.2d, v5.2d
 	WORD $0x4ee5d525 // fsub v5.2d, v9.2d, v5.2d
-	FMOVQ 368(R20), F12 // 0.34657359
+	FMOVQ 384(R20), F12 // 0.34657359
 	VFMLS V12.D2, V4.D2, V0.D2
 	VFMLS V12.D2, V10.D2, V1.D2
 	VFMLS V12.D2, V11.D2, V2.D2
@@ -3898,8 +4741,8 @@ row:
 	WORD $0x4ee1d58e // fsub v14.2d, v12.2d, v1.2d
 	WORD $0x4ee2d58f // fsub v15.2d, v12.2d, v2.2d
 	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
-	FMOVQ 384(R20), F16 // 2.11839088e-05
-	FMOVQ 400(R20), F17 // -0.000211633673
+	FMOVQ 400(R20), F16 // 2.11839088e-05
+	FMOVQ 416(R20), F17 // -0.000211633673
 	VMOV V17.B16, V18.B16
 	VFMLA V4.D2, V16.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -3907,7 +4750,7 @@ row:
 	VMOV V17.B16, V20.B16
 	VFMLA V10.D2, V16.D2, V20.D2
 	VFMLA V11.D2, V16.D2, V17.D2
-	FMOVQ 416(R20), F16 // 0.00211640201
+	FMOVQ 432(R20), F16 // 0.00211640201
 	VMOV V16.B16, V21.B16
 	VFMLA V4.D2, V18.D2, V21.D2
 	VMOV V16.B16, V18.B16
@@ -3915,7 +4758,7 @@ row:
 	VMOV V16.B16, V19.B16
 	VFMLA V10.D2, V20.D2, V19.D2
 	VFMLA V11.D2, V17.D2, V16.D2
-	FMOVQ 432(R20), F17 // -0.0222222222
+	FMOVQ 448(R20), F17 // -0.0222222222
 	VMOV V17.B16, V20.B16
 	VFMLA V4.D2, V21.D2, V20.D2
 	VMOV V17.B16, V21.B16
@@ -3923,7 +4766,7 @@ row:
 	VMOV V17.B16, V18.B16
 	VFMLA V10.D2, V19.D2, V18.D2
 	VFMLA V11.D2, V16.D2, V17.D2
-	FMOVQ 448(R20), F16 // 0.333333333
+	FMOVQ 464(R20), F16 // 0.333333333
 	VMOV V16.B16, V19.B16
 	VFMLA V4.D2, V20.D2, V19.D2
 	VMOV V16.B16, V20.B16
@@ -3947,7 +4790,7 @@ row:
 	WORD $0x6e61dce1 // fmul v1.2d, v7.2d, v1.2d
 	WORD $0x6e62dd02 // fmul v2.2d, v8.2d, v2.2d
 	WORD $0x6e63dd23 // fmul v3.2d, v9.2d, v3.2d
-	FMOVQ 464(R20), F4 // 0.5
+	FMOVQ 480(R20), F4 // 0.5
 	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
 	WORD $0x4ee4d4e7 // fsub v7.2d, v7.2d, v4.2d
 	WORD $0x4ee4d508 // fsub v8.2d, v8.2d, v4.2d
@@ -4014,7 +4857,7 @@ row:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V2.D2, V5.D2, V9.D2
 	VMOV V8.B16, V2.B16
@@ -4126,7 +4969,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V7.D2, V9.D2
 	VMOV V8.B16, V3.B16
@@ -4177,7 +5020,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 480(R20), F4 // all but the sign
+	FMOVQ 496(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V5.B16
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
@@ -4229,7 +5072,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 480(R20), F4 // all but the sign
+	FMOVQ 496(R20), F4 // all but the sign
 	VAND V4.B16, V0.B16, V0.B16
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
@@ -4247,7 +5090,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -4298,7 +5141,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 496(R20), F4 // 0.01
+	FMOVQ 512(R20), F4 // 0.01
 	WORD $0x6e64dc05 // fmul v5.2d, v0.2d, v4.2d
 	WORD $0x6e64dc26 // fmul v6.2d, v1.2d, v4.2d
 	WORD $0x6e64dc47 // fmul v7.2d, v2.2d, v4.2d
@@ -4352,7 +5195,7 @@ row:
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
 	FMOVQ (R20), F5 // 1
-	FMOVQ 496(R20), F6 // 0.01
+	FMOVQ 512(R20), F6 // 0.01
 	WORD $0x6ee4e407 // fcmgt v7.2d, v0.2d, v4.2d
 	VBSL V6.B16, V5.B16, V7.B16
 	WORD $0x6ee4e420 // fcmgt v0.2d, v1.2d, v4.2d
@@ -4365,7 +5208,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V3.D2, V7.D2, V9.D2
 	VMOV V8.B16, V3.B16
@@ -4416,18 +5259,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 512(R20), F8 // -40
+	FMOVQ 528(R20), F8 // -40
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F8 // 1.44269504
-	FMOVQ 64(R20), F9 // 6.75539944e+15
+	FMOVQ 64(R20), F8 // 1.44269504
+	FMOVQ 80(R20), F9 // 6.75539944e+15
 	VMOV V9.B16, V10.B16
 	VFMLA V8.D2, V5.D2, V10.D2
 	VMOV V9.B16, V11.B16
@@ -4440,13 +5283,13 @@ row:
 	WORD $0x4ee9d56e // fsub v14.2d, v11.2d, v9.2d
 	WORD $0x4ee9d58f // fsub v15.2d, v12.2d, v9.2d
 	WORD $0x4ee9d5a9 // fsub v9.2d, v13.2d, v9.2d
-	FMOVQ 80(R20), F16 // 0.693147181
+	FMOVQ 96(R20), F16 // 0.693147181
 	VFMLS V16.D2, V8.D2, V5.D2
 	VFMLS V16.D2, V14.D2, V6.D2
 	VFMLS V16.D2, V15.D2, V7.D2
 	VFMLS V16.D2, V9.D2, V4.D2
-	FMOVQ 112(R20), F8 // 2.51100471e-08
-	FMOVQ 128(R20), F9 // 2.76263688e-07
+	FMOVQ 128(R20), F8 // 2.51100471e-08
+	FMOVQ 144(R20), F9 // 2.76263688e-07
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V8.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -4454,7 +5297,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.D2, V8.D2, V16.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 144(R20), F8 // 2.75572409e-06
+	FMOVQ 160(R20), F8 // 2.75572409e-06
 	VMOV V8.B16, V17.B16
 	VFMLA V5.D2, V14.D2, V17.D2
 	VMOV V8.B16, V14.B16
@@ -4462,7 +5305,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.D2, V16.D2, V15.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 160(R20), F9 // 2.48015043e-05
+	FMOVQ 176(R20), F9 // 2.48015043e-05
 	VMOV V9.B16, V16.B16
 	VFMLA V5.D2, V17.D2, V16.D2
 	VMOV V9.B16, V17.B16
@@ -4470,7 +5313,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.D2, V15.D2, V14.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 176(R20), F8 // 0.000198412699
+	FMOVQ 192(R20), F8 // 0.000198412699
 	VMOV V8.B16, V15.B16
 	VFMLA V5.D2, V16.D2, V15.D2
 	VMOV V8.B16, V16.B16
@@ -4478,7 +5321,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.D2, V14.D2, V17.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 192(R20), F9 // 0.00138888889
+	FMOVQ 208(R20), F9 // 0.00138888889
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V15.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -4486,7 +5329,7 @@ row:
 	VMOV V9.B16, V16.B16
 	VFMLA V7.D2, V17.D2, V16.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 208(R20), F8 // 0.00833333333
+	FMOVQ 224(R20), F8 // 0.00833333333
 	VMOV V8.B16, V17.B16
 	VFMLA V5.D2, V14.D2, V17.D2
 	VMOV V8.B16, V14.B16
@@ -4494,7 +5337,7 @@ row:
 	VMOV V8.B16, V15.B16
 	VFMLA V7.D2, V16.D2, V15.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 224(R20), F9 // 0.0416666667
+	FMOVQ 240(R20), F9 // 0.0416666667
 	VMOV V9.B16, V16.B16
 	VFMLA V5.D2, V17.D2, V16.D2
 	VMOV V9.B16, V17.B16
@@ -4502,7 +5345,7 @@ row:
 	VMOV V9.B16, V14.B16
 	VFMLA V7.D2, V15.D2, V14.D2
 	VFMLA V4.D2, V8.D2, V9.D2
-	FMOVQ 240(R20), F8 // 0.166666667
+	FMOVQ 256(R20), F8 // 0.166666667
 	VMOV V8.B16, V15.B16
 	VFMLA V5.D2, V16.D2, V15.D2
 	VMOV V8.B16, V16.B16
@@ -4510,7 +5353,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.D2, V14.D2, V17.D2
 	VFMLA V4.D2, V9.D2, V8.D2
-	FMOVQ 256(R20), F9 // 0.5
+	FMOVQ 272(R20), F9 // 0.5
 	VMOV V9.B16, V14.B16
 	VFMLA V5.D2, V15.D2, V14.D2
 	VMOV V9.B16, V15.B16
@@ -4603,7 +5446,7 @@ row:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	FMOVQ 784(R20), F8 // 3.52210183e-133
+	FMOVQ 16(R20), F8 // 3.52210183e-133
 	VMOV V8.B16, V9.B16
 	VFMLA V4.D2, V0.D2, V9.D2
 	VMOV V8.B16, V0.B16
@@ -4654,18 +5497,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -4678,18 +5521,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F20 // 2.31904681e-17
+	FMOVQ 112(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4697,7 +5540,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4705,7 +5548,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4713,7 +5556,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4721,7 +5564,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4729,7 +5572,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -4737,7 +5580,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -4745,7 +5588,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -4753,7 +5596,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -4781,7 +5624,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -4791,8 +5634,8 @@ row:
 	VBSL V16.B16, V9.B16, V6.B16
 	WORD $0x6ee4e507 // fcmgt v7.2d, v8.2d, v4.2d
 	VBSL V17.B16, V9.B16, V7.B16
-	FMOVQ 528(R20), F4 // 1.41421356
-	FMOVQ 528(R20), F8 // 1.41421356
+	FMOVQ 544(R20), F4 // 1.41421356
+	FMOVQ 544(R20), F8 // 1.41421356
 	VMOV V8.B16, V9.B16
 	VFMLA V4.D2, V10.D2, V9.D2
 	VMOV V8.B16, V11.B16
@@ -4800,7 +5643,7 @@ row:
 	VMOV V8.B16, V12.B16
 	VFMLA V4.D2, V6.D2, V12.D2
 	VFMLA V4.D2, V7.D2, V8.D2
-	FMOVQ 544(R20), F4 // the exponent
+	FMOVQ 560(R20), F4 // the exponent
 	VAND V4.B16, V9.B16, V9.B16
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
@@ -4830,12 +5673,12 @@ row:
 	VUSHR $52, V11.D2, V11.D2
 	VUSHR $52, V12.D2, V12.D2
 	VUSHR $52, V8.D2, V8.D2
-	FMOVQ 560(R20), F4 // 4.50359963e+15
+	FMOVQ 576(R20), F4 // 4.50359963e+15
 	VORR V4.B16, V9.B16, V9.B16
 	VORR V4.B16, V11.B16, V11.B16
 	VORR V4.B16, V12.B16, V12.B16
 	VORR V4.B16, V8.B16, V8.B16
-	FMOVQ 576(R20), F4 // 4.50359963e+15
+	FMOVQ 592(R20), F4 // 4.50359963e+15
 	WORD $0x4ee4d529 // fsub v9.2d, v9.2d, v4.2d
 	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
 	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
@@ -4844,8 +5687,8 @@ row:
 	WORD $0x6e6eddc5 // fmul v5.2d, v14.2d, v14.2d
 	WORD $0x6e6fdde6 // fmul v6.2d, v15.2d, v15.2d
 	WORD $0x6e70de07 // fmul v7.2d, v16.2d, v16.2d
-	FMOVQ 592(R20), F10 // 0.148108602
-	FMOVQ 608(R20), F17 // 0.153124134
+	FMOVQ 608(R20), F10 // 0.148108602
+	FMOVQ 624(R20), F17 // 0.153124134
 	VMOV V17.B16, V18.B16
 	VFMLA V4.D2, V10.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -4853,7 +5696,7 @@ row:
 	VMOV V17.B16, V20.B16
 	VFMLA V6.D2, V10.D2, V20.D2
 	VFMLA V7.D2, V10.D2, V17.D2
-	FMOVQ 624(R20), F10 // 0.181836362
+	FMOVQ 640(R20), F10 // 0.181836362
 	VMOV V10.B16, V21.B16
 	VFMLA V4.D2, V18.D2, V21.D2
 	VMOV V10.B16, V18.B16
@@ -4861,7 +5704,7 @@ row:
 	VMOV V10.B16, V19.B16
 	VFMLA V6.D2, V20.D2, V19.D2
 	VFMLA V7.D2, V17.D2, V10.D2
-	FMOVQ 640(R20), F17 // 0.22222197
+	FMOVQ 656(R20), F17 // 0.22222197
 	VMOV V17.B16, V20.B16
 	VFMLA V4.D2, V21.D2, V20.D2
 	VMOV V17.B16, V21.B16
@@ -4869,7 +5712,7 @@ row:
 	VMOV V17.B16, V18.B16
 	VFMLA V6.D2, V19.D2, V18.D2
 	VFMLA V7.D2, V10.D2, V17.D2
-	FMOVQ 656(R20), F10 // 0.285714288
+	FMOVQ 672(R20), F10 // 0.285714288
 	VMOV V10.B16, V19.B16
 	VFMLA V4.D2, V20.D2, V19.D2
 	VMOV V10.B16, V20.B16
@@ -4877,7 +5720,7 @@ row:
 	VMOV V10.B16, V21.B16
 	VFMLA V6.D2, V18.D2, V21.D2
 	VFMLA V7.D2, V17.D2, V10.D2
-	FMOVQ 672(R20), F17 // 0.4
+	FMOVQ 688(R20), F17 // 0.4
 	VMOV V17.B16, V18.B16
 	VFMLA V4.D2, V19.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -4885,7 +5728,7 @@ row:
 	VMOV V17.B16, V20.B16
 	VFMLA V6.D2, V21.D2, V20.D2
 	VFMLA V7.D2, V10.D2, V17.D2
-	FMOVQ 688(R20), F10 // 0.666666667
+	FMOVQ 704(R20), F10 // 0.666666667
 	VMOV V10.B16, V21.B16
 	VFMLA V4.D2, V18.D2, V21.D2
 	VMOV V10.B16, V18.B16
@@ -4893,7 +5736,7 @@ row:
 	VMOV V10.B16, V19.B16
 	VFMLA V6.D2, V20.D2, V19.D2
 	VFMLA V7.D2, V17.D2, V10.D2
-	FMOVQ 704(R20), F17 // 2
+	FMOVQ 720(R20), F17 // 2
 	VMOV V17.B16, V20.B16
 	VFMLA V4.D2, V21.D2, V20.D2
 	VMOV V17.B16, V4.B16
@@ -4905,7 +5748,7 @@ row:
 	WORD $0x6e64ddce // fmul v14.2d, v14.2d, v4.2d
 	WORD $0x6e65ddef // fmul v15.2d, v15.2d, v5.2d
 	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLA V4.D2, V9.D2, V13.D2
 	VFMLA V4.D2, V11.D2, V14.D2
 	VFMLA V4.D2, V12.D2, V15.D2
@@ -4961,18 +5804,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -4985,18 +5828,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F20 // 2.31904681e-17
+	FMOVQ 112(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5004,7 +5847,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5012,7 +5855,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5020,7 +5863,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5028,7 +5871,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5036,7 +5879,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5044,7 +5887,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5052,7 +5895,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5060,7 +5903,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5088,7 +5931,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -5121,7 +5964,7 @@ row:
 	FMOVQ 16(R3), F4
 	FMOVQ 32(R3), F5
 	FMOVQ 48(R3), F6
-	FMOVQ 784(R20), F7 // 3.52210183e-133
+	FMOVQ 16(R20), F7 // 3.52210183e-133
 	VMOV V7.B16, V8.B16
 	VFMLA V3.D2, V9.D2, V8.D2
 	VMOV V7.B16, V3.B16
@@ -5172,18 +6015,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -5196,18 +6039,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F20 // 2.31904681e-17
+	FMOVQ 112(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5215,7 +6058,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5223,7 +6066,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5231,7 +6074,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5239,7 +6082,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5247,7 +6090,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5255,7 +6098,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5263,7 +6106,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5271,7 +6114,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5299,7 +6142,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -5370,18 +6213,18 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 288(R20), F4 // the sign
+	FMOVQ 304(R20), F4 // the sign
 	VORR V4.B16, V0.B16, V5.B16
 	VORR V4.B16, V1.B16, V6.B16
 	VORR V4.B16, V2.B16, V7.B16
 	VORR V4.B16, V3.B16, V4.B16
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	WORD $0x4e68f4a9 // fmax v9.2d, v5.2d, v8.2d
 	WORD $0x4e68f4ca // fmax v10.2d, v6.2d, v8.2d
 	WORD $0x4e68f4eb // fmax v11.2d, v7.2d, v8.2d
 	WORD $0x4e68f488 // fmax v8.2d, v4.2d, v8.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V9.D2, V14.D2
 	VMOV V13.B16, V15.B16
@@ -5394,18 +6237,18 @@ row:
 	WORD $0x4eedd5f2 // fsub v18.2d, v15.2d, v13.2d
 	WORD $0x4eedd613 // fsub v19.2d, v16.2d, v13.2d
 	WORD $0x4eedd62d // fsub v13.2d, v17.2d, v13.2d
-	FMOVQ 80(R20), F20 // 0.693147181
+	FMOVQ 96(R20), F20 // 0.693147181
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 96(R20), F20 // 2.31904681e-17
+	FMOVQ 112(R20), F20 // 2.31904681e-17
 	VFMLS V20.D2, V12.D2, V9.D2
 	VFMLS V20.D2, V18.D2, V10.D2
 	VFMLS V20.D2, V19.D2, V11.D2
 	VFMLS V20.D2, V13.D2, V8.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V12.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5413,7 +6256,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V12.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5421,7 +6264,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5429,7 +6272,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5437,7 +6280,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5445,7 +6288,7 @@ row:
 	VMOV V13.B16, V20.B16
 	VFMLA V11.D2, V21.D2, V20.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V21.B16
 	VFMLA V9.D2, V18.D2, V21.D2
 	VMOV V12.B16, V18.B16
@@ -5453,7 +6296,7 @@ row:
 	VMOV V12.B16, V19.B16
 	VFMLA V11.D2, V20.D2, V19.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V20.B16
 	VFMLA V9.D2, V21.D2, V20.D2
 	VMOV V13.B16, V21.B16
@@ -5461,7 +6304,7 @@ row:
 	VMOV V13.B16, V18.B16
 	VFMLA V11.D2, V19.D2, V18.D2
 	VFMLA V8.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V19.B16
 	VFMLA V9.D2, V20.D2, V19.D2
 	VMOV V12.B16, V20.B16
@@ -5469,7 +6312,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.D2, V18.D2, V21.D2
 	VFMLA V8.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V18.B16
 	VFMLA V9.D2, V19.D2, V18.D2
 	VMOV V13.B16, V19.B16
@@ -5497,7 +6340,7 @@ row:
 	VFMLA V18.D2, V10.D2, V15.D2
 	VFMLA V19.D2, V11.D2, V16.D2
 	VFMLA V12.D2, V8.D2, V17.D2
-	FMOVQ 32(R20), F8 // -346
+	FMOVQ 48(R20), F8 // -346
 	VMOVI $0, V9.B16
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	VBSL V14.B16, V9.B16, V10.B16
@@ -5543,7 +6386,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 784(R20), F4 // 3.52210183e-133
+	FMOVQ 16(R20), F4 // 3.52210183e-133
 	VMOV V4.B16, V5.B16
 	VFMLA V0.D2, V9.D2, V5.D2
 	VMOV V4.B16, V0.B16
@@ -5594,12 +6437,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 720(R20), F4 // 30
+	FMOVQ 736(R20), F4 // 30
 	WORD $0x4ee4f405 // fmin v5.2d, v0.2d, v4.2d
 	WORD $0x4ee4f426 // fmin v6.2d, v1.2d, v4.2d
 	WORD $0x4ee4f447 // fmin v7.2d, v2.2d, v4.2d
 	WORD $0x4ee4f464 // fmin v4.2d, v3.2d, v4.2d
-	FMOVQ 736(R20), F8 // -30
+	FMOVQ 752(R20), F8 // -30
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
@@ -5608,8 +6451,8 @@ row:
 	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
 	WORD $0x6e67dcea // fmul v10.2d, v7.2d, v7.2d
 	WORD $0x6e64dc8b // fmul v11.2d, v4.2d, v4.2d
-	FMOVQ 752(R20), F12 // 0.0713548163
-	FMOVQ 768(R20), F13 // 1.59576912
+	FMOVQ 768(R20), F12 // 0.0713548163
+	FMOVQ 784(R20), F13 // 1.59576912
 	VMOV V13.B16, V14.B16
 	VFMLA V8.D2, V12.D2, V14.D2
 	VMOV V13.B16, V8.B16
@@ -5621,18 +6464,18 @@ row:
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e6ddc84 // fmul v4.2d, v4.2d, v13.2d
-	FMOVQ 288(R20), F8 // the sign
+	FMOVQ 304(R20), F8 // the sign
 	VORR V8.B16, V5.B16, V9.B16
 	VORR V8.B16, V6.B16, V10.B16
 	VORR V8.B16, V7.B16, V11.B16
 	VORR V8.B16, V4.B16, V8.B16
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	WORD $0x4e6cf52d // fmax v13.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54e // fmax v14.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf50c // fmax v12.2d, v8.2d, v12.2d
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 6.75539944e+15
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -5645,18 +6488,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F24 // 2.31904681e-17
+	FMOVQ 112(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 112(R20), F16 // 2.51100471e-08
-	FMOVQ 128(R20), F17 // 2.76263688e-07
+	FMOVQ 128(R20), F16 // 2.51100471e-08
+	FMOVQ 144(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5664,7 +6507,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 144(R20), F16 // 2.75572409e-06
+	FMOVQ 160(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5672,7 +6515,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 160(R20), F17 // 2.48015043e-05
+	FMOVQ 176(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5680,7 +6523,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 176(R20), F16 // 0.000198412699
+	FMOVQ 192(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5688,7 +6531,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 192(R20), F17 // 0.00138888889
+	FMOVQ 208(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5696,7 +6539,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 208(R20), F16 // 0.00833333333
+	FMOVQ 224(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5704,7 +6547,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 224(R20), F17 // 0.0416666667
+	FMOVQ 240(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5712,7 +6555,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 240(R20), F16 // 0.166666667
+	FMOVQ 256(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5720,7 +6563,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 256(R20), F17 // 0.5
+	FMOVQ 272(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5748,7 +6591,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee9e58e // fcmgt v14.2d, v12.2d, v9.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -5819,12 +6662,12 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 720(R20), F4 // 30
+	FMOVQ 736(R20), F4 // 30
 	WORD $0x4ee4f400 // fmin v0.2d, v0.2d, v4.2d
 	WORD $0x4ee4f421 // fmin v1.2d, v1.2d, v4.2d
 	WORD $0x4ee4f442 // fmin v2.2d, v2.2d, v4.2d
 	WORD $0x4ee4f463 // fmin v3.2d, v3.2d, v4.2d
-	FMOVQ 736(R20), F4 // -30
+	FMOVQ 752(R20), F4 // -30
 	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
@@ -5833,8 +6676,8 @@ row:
 	WORD $0x6e61dc25 // fmul v5.2d, v1.2d, v1.2d
 	WORD $0x6e62dc46 // fmul v6.2d, v2.2d, v2.2d
 	WORD $0x6e63dc67 // fmul v7.2d, v3.2d, v3.2d
-	FMOVQ 752(R20), F8 // 0.0713548163
-	FMOVQ 768(R20), F9 // 1.59576912
+	FMOVQ 768(R20), F8 // 0.0713548163
+	FMOVQ 784(R20), F9 // 1.59576912
 	VMOV V9.B16, V10.B16
 	VFMLA V4.D2, V8.D2, V10.D2
 	VMOV V9.B16, V4.B16
@@ -5846,18 +6689,18 @@ row:
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x6e65dc45 // fmul v5.2d, v2.2d, v5.2d
 	WORD $0x6e69dc69 // fmul v9.2d, v3.2d, v9.2d
-	FMOVQ 288(R20), F6 // the sign
+	FMOVQ 304(R20), F6 // the sign
 	VORR V6.B16, V10.B16, V7.B16
 	VORR V6.B16, V4.B16, V8.B16
 	VORR V6.B16, V5.B16, V11.B16
 	VORR V6.B16, V9.B16, V6.B16
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	WORD $0x4e6cf4ed // fmax v13.2d, v7.2d, v12.2d
 	WORD $0x4e6cf50e // fmax v14.2d, v8.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf4cc // fmax v12.2d, v6.2d, v12.2d
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 6.75539944e+15
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -5870,18 +6713,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F24 // 2.31904681e-17
+	FMOVQ 112(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 112(R20), F16 // 2.51100471e-08
-	FMOVQ 128(R20), F17 // 2.76263688e-07
+	FMOVQ 128(R20), F16 // 2.51100471e-08
+	FMOVQ 144(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5889,7 +6732,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 144(R20), F16 // 2.75572409e-06
+	FMOVQ 160(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5897,7 +6740,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 160(R20), F17 // 2.48015043e-05
+	FMOVQ 176(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5905,7 +6748,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 176(R20), F16 // 0.000198412699
+	FMOVQ 192(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5913,7 +6756,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 192(R20), F17 // 0.00138888889
+	FMOVQ 208(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5921,7 +6764,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 208(R20), F16 // 0.00833333333
+	FMOVQ 224(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -5929,7 +6772,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 224(R20), F17 // 0.0416666667
+	FMOVQ 240(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -5937,7 +6780,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 240(R20), F16 // 0.166666667
+	FMOVQ 256(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -5945,7 +6788,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 256(R20), F17 // 0.5
+	FMOVQ 272(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -5973,7 +6816,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee7e58e // fcmgt v14.2d, v12.2d, v7.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -6007,7 +6850,7 @@ row:
 	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
 	FMOVQ 800(R20), F11 // 0.214064449
-	FMOVQ 768(R20), F12 // 1.59576912
+	FMOVQ 784(R20), F12 // 1.59576912
 	VMOV V12.B16, V14.B16
 	VFMLA V6.D2, V11.D2, V14.D2
 	VMOV V12.B16, V6.B16
@@ -6036,7 +6879,7 @@ row:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	FMOVQ 784(R20), F6 // 3.52210183e-133
+	FMOVQ 16(R20), F6 // 3.52210183e-133
 	VMOV V6.B16, V7.B16
 	VFMLA V0.D2, V13.D2, V7.D2
 	VMOV V6.B16, V0.B16
@@ -6109,7 +6952,7 @@ row:
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
 	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
-	FMOVQ 16(R20), F8 // -1.79769313e+308
+	FMOVQ 32(R20), F8 // -1.79769313e+308
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
@@ -6118,7 +6961,7 @@ row:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	FMOVQ 784(R20), F12 // 3.52210183e-133
+	FMOVQ 16(R20), F12 // 3.52210183e-133
 	VMOV V12.B16, V13.B16
 	VFMLA V8.D2, V4.D2, V13.D2
 	VMOV V12.B16, V8.B16
@@ -6135,7 +6978,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F9, 32(R6)
 	FMOVQ F10, 48(R6)
-	FMOVQ 464(R20), F11 // 0.5
+	FMOVQ 480(R20), F11 // 0.5
 	VFMLS V11.D2, V4.D2, V4.D2
 	VFMLS V11.D2, V5.D2, V5.D2
 	VFMLS V11.D2, V6.D2, V6.D2
@@ -6229,7 +7072,7 @@ row:
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
 	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
-	FMOVQ 16(R20), F8 // -1.79769313e+308
+	FMOVQ 32(R20), F8 // -1.79769313e+308
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
@@ -6253,7 +7096,7 @@ row:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	FMOVQ 784(R20), F16 // 3.52210183e-133
+	FMOVQ 16(R20), F16 // 3.52210183e-133
 	VMOV V16.B16, V17.B16
 	VFMLA V8.D2, V9.D2, V17.D2
 	VMOV V16.B16, V8.B16
@@ -6270,7 +7113,7 @@ row:
 	FMOVQ F8, 16(R6)
 	FMOVQ F13, 32(R6)
 	FMOVQ F14, 48(R6)
-	FMOVQ 464(R20), F15 // 0.5
+	FMOVQ 480(R20), F15 // 0.5
 	VFMLS V15.D2, V9.D2, V4.D2
 	VFMLS V15.D2, V10.D2, V5.D2
 	VFMLS V15.D2, V11.D2, V6.D2
@@ -6351,18 +7194,18 @@ row:
 	FMOVQ 16(R7), F5
 	FMOVQ 32(R7), F6
 	FMOVQ 48(R7), F7
-	FMOVQ 288(R20), F8 // the sign
+	FMOVQ 304(R20), F8 // the sign
 	VORR V8.B16, V4.B16, V9.B16
 	VORR V8.B16, V5.B16, V10.B16
 	VORR V8.B16, V6.B16, V11.B16
 	VORR V8.B16, V7.B16, V8.B16
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	WORD $0x4e6cf52d // fmax v13.2d, v9.2d, v12.2d
 	WORD $0x4e6cf54e // fmax v14.2d, v10.2d, v12.2d
 	WORD $0x4e6cf56f // fmax v15.2d, v11.2d, v12.2d
 	WORD $0x4e6cf50c // fmax v12.2d, v8.2d, v12.2d
-	FMOVQ 48(R20), F16 // 1.44269504
-	FMOVQ 64(R20), F17 // 6.75539944e+15
+	FMOVQ 64(R20), F16 // 1.44269504
+	FMOVQ 80(R20), F17 // 6.75539944e+15
 	VMOV V17.B16, V18.B16
 	VFMLA V16.D2, V13.D2, V18.D2
 	VMOV V17.B16, V19.B16
@@ -6375,18 +7218,18 @@ row:
 	WORD $0x4ef1d676 // fsub v22.2d, v19.2d, v17.2d
 	WORD $0x4ef1d697 // fsub v23.2d, v20.2d, v17.2d
 	WORD $0x4ef1d6b1 // fsub v17.2d, v21.2d, v17.2d
-	FMOVQ 80(R20), F24 // 0.693147181
+	FMOVQ 96(R20), F24 // 0.693147181
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 96(R20), F24 // 2.31904681e-17
+	FMOVQ 112(R20), F24 // 2.31904681e-17
 	VFMLS V24.D2, V16.D2, V13.D2
 	VFMLS V24.D2, V22.D2, V14.D2
 	VFMLS V24.D2, V23.D2, V15.D2
 	VFMLS V24.D2, V17.D2, V12.D2
-	FMOVQ 112(R20), F16 // 2.51100471e-08
-	FMOVQ 128(R20), F17 // 2.76263688e-07
+	FMOVQ 128(R20), F16 // 2.51100471e-08
+	FMOVQ 144(R20), F17 // 2.76263688e-07
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V16.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -6394,7 +7237,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V16.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 144(R20), F16 // 2.75572409e-06
+	FMOVQ 160(R20), F16 // 2.75572409e-06
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -6402,7 +7245,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 160(R20), F17 // 2.48015043e-05
+	FMOVQ 176(R20), F17 // 2.48015043e-05
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -6410,7 +7253,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 176(R20), F16 // 0.000198412699
+	FMOVQ 192(R20), F16 // 0.000198412699
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -6418,7 +7261,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 192(R20), F17 // 0.00138888889
+	FMOVQ 208(R20), F17 // 0.00138888889
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -6426,7 +7269,7 @@ row:
 	VMOV V17.B16, V24.B16
 	VFMLA V15.D2, V25.D2, V24.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 208(R20), F16 // 0.00833333333
+	FMOVQ 224(R20), F16 // 0.00833333333
 	VMOV V16.B16, V25.B16
 	VFMLA V13.D2, V22.D2, V25.D2
 	VMOV V16.B16, V22.B16
@@ -6434,7 +7277,7 @@ row:
 	VMOV V16.B16, V23.B16
 	VFMLA V15.D2, V24.D2, V23.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 224(R20), F17 // 0.0416666667
+	FMOVQ 240(R20), F17 // 0.0416666667
 	VMOV V17.B16, V24.B16
 	VFMLA V13.D2, V25.D2, V24.D2
 	VMOV V17.B16, V25.B16
@@ -6442,7 +7285,7 @@ row:
 	VMOV V17.B16, V22.B16
 	VFMLA V15.D2, V23.D2, V22.D2
 	VFMLA V12.D2, V16.D2, V17.D2
-	FMOVQ 240(R20), F16 // 0.166666667
+	FMOVQ 256(R20), F16 // 0.166666667
 	VMOV V16.B16, V23.B16
 	VFMLA V13.D2, V24.D2, V23.D2
 	VMOV V16.B16, V24.B16
@@ -6450,7 +7293,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.D2, V22.D2, V25.D2
 	VFMLA V12.D2, V17.D2, V16.D2
-	FMOVQ 256(R20), F17 // 0.5
+	FMOVQ 272(R20), F17 // 0.5
 	VMOV V17.B16, V22.B16
 	VFMLA V13.D2, V23.D2, V22.D2
 	VMOV V17.B16, V23.B16
@@ -6478,7 +7321,7 @@ row:
 	VFMLA V22.D2, V14.D2, V19.D2
 	VFMLA V23.D2, V15.D2, V20.D2
 	VFMLA V16.D2, V12.D2, V21.D2
-	FMOVQ 32(R20), F12 // -346
+	FMOVQ 48(R20), F12 // -346
 	VMOVI $0, V13.B16
 	WORD $0x6ee9e58e // fcmgt v14.2d, v12.2d, v9.2d
 	VBSL V18.B16, V13.B16, V14.B16
@@ -6519,7 +7362,7 @@ row:
 	FMOVQ 16(R3), F12
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	FMOVQ 784(R20), F20 // 3.52210183e-133
+	FMOVQ 16(R20), F20 // 3.52210183e-133
 	VMOV V20.B16, V21.B16
 	VFMLA V8.D2, V13.D2, V21.D2
 	VMOV V20.B16, V8.B16
@@ -6553,8 +7396,8 @@ row:
 	VFMLS V17.D2, V5.D2, V13.D2
 	VFMLS V18.D2, V6.D2, V15.D2
 	VFMLS V19.D2, V7.D2, V16.D2
-	FMOVQ 528(R20), F4 // 1.41421356
-	FMOVQ 528(R20), F5 // 1.41421356
+	FMOVQ 544(R20), F4 // 1.41421356
+	FMOVQ 544(R20), F5 // 1.41421356
 	VMOV V5.B16, V6.B16
 	VFMLA V4.D2, V14.D2, V6.D2
 	VMOV V5.B16, V7.B16
@@ -6562,7 +7405,7 @@ row:
 	VMOV V5.B16, V8.B16
 	VFMLA V4.D2, V10.D2, V8.D2
 	VFMLA V4.D2, V11.D2, V5.D2
-	FMOVQ 544(R20), F4 // the exponent
+	FMOVQ 560(R20), F4 // the exponent
 	VAND V4.B16, V6.B16, V6.B16
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
@@ -6592,12 +7435,12 @@ row:
 	VUSHR $52, V7.D2, V7.D2
 	VUSHR $52, V8.D2, V8.D2
 	VUSHR $52, V5.D2, V5.D2
-	FMOVQ 560(R20), F4 // 4.50359963e+15
+	FMOVQ 576(R20), F4 // 4.50359963e+15
 	VORR V4.B16, V6.B16, V6.B16
 	VORR V4.B16, V7.B16, V7.B16
 	VORR V4.B16, V8.B16, V8.B16
 	VORR V4.B16, V5.B16, V5.B16
-	FMOVQ 576(R20), F4 // 4.50359963e+15
+	FMOVQ 592(R20), F4 // 4.50359963e+15
 	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
 	WORD $0x4ee4d4e7 // fsub v7.2d, v7.2d, v4.2d
 	WORD $0x4ee4d508 // fsub v8.2d, v8.2d, v4.2d
@@ -6606,8 +7449,8 @@ row:
 	WORD $0x6e72de49 // fmul v9.2d, v18.2d, v18.2d
 	WORD $0x6e73de6a // fmul v10.2d, v19.2d, v19.2d
 	WORD $0x6e74de8b // fmul v11.2d, v20.2d, v20.2d
-	FMOVQ 592(R20), F14 // 0.148108602
-	FMOVQ 608(R20), F21 // 0.153124134
+	FMOVQ 608(R20), F14 // 0.148108602
+	FMOVQ 624(R20), F21 // 0.153124134
 	VMOV V21.B16, V22.B16
 	VFMLA V4.D2, V14.D2, V22.D2
 	VMOV V21.B16, V23.B16
@@ -6615,7 +7458,7 @@ row:
 	VMOV V21.B16, V24.B16
 	VFMLA V10.D2, V14.D2, V24.D2
 	VFMLA V11.D2, V14.D2, V21.D2
-	FMOVQ 624(R20), F14 // 0.181836362
+	FMOVQ 640(R20), F14 // 0.181836362
 	VMOV V14.B16, V25.B16
 	VFMLA V4.D2, V22.D2, V25.D2
 	VMOV V14.B16, V22.B16
@@ -6623,7 +7466,7 @@ row:
 	VMOV V14.B16, V23.B16
 	VFMLA V10.D2, V24.D2, V23.D2
 	VFMLA V11.D2, V21.D2, V14.D2
-	FMOVQ 640(R20), F21 // 0.22222197
+	FMOVQ 656(R20), F21 // 0.22222197
 	VMOV V21.B16, V24.B16
 	VFMLA V4.D2, V25.D2, V24.D2
 	VMOV V21.B16, V25.B16
@@ -6631,7 +7474,7 @@ row:
 	VMOV V21.B16, V22.B16
 	VFMLA V10.D2, V23.D2, V22.D2
 	VFMLA V11.D2, V14.D2, V21.D2
-	FMOVQ 656(R20), F14 // 0.285714288
+	FMOVQ 672(R20), F14 // 0.285714288
 	VMOV V14.B16, V23.B16
 	VFMLA V4.D2, V24.D2, V23.D2
 	VMOV V14.B16, V24.B16
@@ -6639,7 +7482,7 @@ row:
 	VMOV V14.B16, V25.B16
 	VFMLA V10.D2, V22.D2, V25.D2
 	VFMLA V11.D2, V21.D2, V14.D2
-	FMOVQ 672(R20), F21 // 0.4
+	FMOVQ 688(R20), F21 // 0.4
 	VMOV V21.B16, V22.B16
 	VFMLA V4.D2, V23.D2, V22.D2
 	VMOV V21.B16, V23.B16
@@ -6647,7 +7490,7 @@ row:
 	VMOV V21.B16, V24.B16
 	VFMLA V10.D2, V25.D2, V24.D2
 	VFMLA V11.D2, V14.D2, V21.D2
-	FMOVQ 688(R20), F14 // 0.666666667
+	FMOVQ 704(R20), F14 // 0.666666667
 	VMOV V14.B16, V25.B16
 	VFMLA V4.D2, V22.D2, V25.D2
 	VMOV V14.B16, V22.B16
@@ -6655,7 +7498,7 @@ row:
 	VMOV V14.B16, V23.B16
 	VFMLA V10.D2, V24.D2, V23.D2
 	VFMLA V11.D2, V21.D2, V14.D2
-	FMOVQ 704(R20), F21 // 2
+	FMOVQ 720(R20), F21 // 2
 	VMOV V21.B16, V24.B16
 	VFMLA V4.D2, V25.D2, V24.D2
 	VMOV V21.B16, V4.B16
@@ -6667,7 +7510,7 @@ row:
 	WORD $0x6e64de52 // fmul v18.2d, v18.2d, v4.2d
 	WORD $0x6e69de73 // fmul v19.2d, v19.2d, v9.2d
 	WORD $0x6e75de94 // fmul v20.2d, v20.2d, v21.2d
-	FMOVQ 80(R20), F4 // 0.693147181
+	FMOVQ 96(R20), F4 // 0.693147181
 	VFMLA V4.D2, V6.D2, V17.D2
 	VFMLA V4.D2, V7.D2, V18.D2
 	VFMLA V4.D2, V8.D2, V19.D2
@@ -6744,7 +7587,7 @@ group:
 	VMOVI $0, V2.B16
 	VMOV V2.B16, V0.B16
 	VMOV V2.B16, V1.B16
-	FMOVQ 16(R20), F4 // -1.79769313e+308
+	FMOVQ 32(R20), F4 // -1.79769313e+308
 	VMOV V4.B16, V2.B16
 	VMOV V4.B16, V3.B16
 	MOVD R1, R6
@@ -6776,7 +7619,7 @@ row_2:
 	FMOVQ 16(R7), F9
 	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
 	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
-	FMOVQ 16(R20), F10 // -1.79769313e+308
+	FMOVQ 32(R20), F10 // -1.79769313e+308
 	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
 	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
 	FMOVQ (R8), F10
@@ -6791,57 +7634,57 @@ row_2:
 	VFMLS V9.D2, V11.D2, V10.D2
 	VMOV V12.B16, V0.B16
 	VMOV V10.B16, V1.B16
-	FMOVQ 32(R20), F10 // -346
+	FMOVQ 48(R20), F10 // -346
 	WORD $0x4e6af50b // fmax v11.2d, v8.2d, v10.2d
 	WORD $0x4e6af52a // fmax v10.2d, v9.2d, v10.2d
-	FMOVQ 48(R20), F12 // 1.44269504
-	FMOVQ 64(R20), F13 // 6.75539944e+15
+	FMOVQ 64(R20), F12 // 1.44269504
+	FMOVQ 80(R20), F13 // 6.75539944e+15
 	VMOV V13.B16, V14.B16
 	VFMLA V12.D2, V11.D2, V14.D2
 	VMOV V13.B16, V15.B16
 	VFMLA V12.D2, V10.D2, V15.D2
 	WORD $0x4eedd5cc // fsub v12.2d, v14.2d, v13.2d
 	WORD $0x4eedd5ed // fsub v13.2d, v15.2d, v13.2d
-	FMOVQ 80(R20), F16 // 0.693147181
+	FMOVQ 96(R20), F16 // 0.693147181
 	VFMLS V16.D2, V12.D2, V11.D2
 	VFMLS V16.D2, V13.D2, V10.D2
-	FMOVQ 96(R20), F16 // 2.31904681e-17
+	FMOVQ 112(R20), F16 // 2.31904681e-17
 	VFMLS V16.D2, V12.D2, V11.D2
 	VFMLS V16.D2, V13.D2, V10.D2
-	FMOVQ 112(R20), F12 // 2.51100471e-08
-	FMOVQ 128(R20), F13 // 2.76263688e-07
+	FMOVQ 128(R20), F12 // 2.51100471e-08
+	FMOVQ 144(R20), F13 // 2.76263688e-07
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V12.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 144(R20), F12 // 2.75572409e-06
+	FMOVQ 160(R20), F12 // 2.75572409e-06
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 160(R20), F13 // 2.48015043e-05
+	FMOVQ 176(R20), F13 // 2.48015043e-05
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 176(R20), F12 // 0.000198412699
+	FMOVQ 192(R20), F12 // 0.000198412699
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 192(R20), F13 // 0.00138888889
+	FMOVQ 208(R20), F13 // 0.00138888889
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 208(R20), F12 // 0.00833333333
+	FMOVQ 224(R20), F12 // 0.00833333333
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 224(R20), F13 // 0.0416666667
+	FMOVQ 240(R20), F13 // 0.0416666667
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
-	FMOVQ 240(R20), F12 // 0.166666667
+	FMOVQ 256(R20), F12 // 0.166666667
 	VMOV V12.B16, V17.B16
 	VFMLA V11.D2, V16.D2, V17.D2
 	VFMLA V10.D2, V13.D2, V12.D2
-	FMOVQ 256(R20), F13 // 0.5
+	FMOVQ 272(R20), F13 // 0.5
 	VMOV V13.B16, V16.B16
 	VFMLA V11.D2, V17.D2, V16.D2
 	VFMLA V10.D2, V12.D2, V13.D2
@@ -6855,7 +7698,7 @@ row_2:
 	WORD $0x6e6addea // fmul v10.2d, v15.2d, v10.2d
 	VFMLA V17.D2, V11.D2, V14.D2
 	VFMLA V12.D2, V10.D2, V15.D2
-	FMOVQ 32(R20), F10 // -346
+	FMOVQ 48(R20), F10 // -346
 	VMOVI $0, V11.B16
 	WORD $0x6ee8e54c // fcmgt v12.2d, v10.2d, v8.2d
 	VBSL V14.B16, V11.B16, V12.B16
@@ -6875,12 +7718,12 @@ row_2:
 	FMOVQ (R20), F8 // 1
 	WORD $0x4ee8d489 // fsub v9.2d, v4.2d, v8.2d
 	WORD $0x4ee8d4a8 // fsub v8.2d, v5.2d, v8.2d
-	FMOVQ 528(R20), F10 // 1.41421356
-	FMOVQ 528(R20), F11 // 1.41421356
+	FMOVQ 544(R20), F10 // 1.41421356
+	FMOVQ 544(R20), F11 // 1.41421356
 	VMOV V11.B16, V12.B16
 	VFMLA V10.D2, V9.D2, V12.D2
 	VFMLA V10.D2, V8.D2, V11.D2
-	FMOVQ 544(R20), F10 // the exponent
+	FMOVQ 560(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
 	FMOVQ (R20), F10 // 1
@@ -6896,46 +7739,46 @@ row_2:
 	WORD $0x6e68fdce // fdiv v14.2d, v14.2d, v8.2d
 	VUSHR $52, V12.D2, V12.D2
 	VUSHR $52, V11.D2, V11.D2
-	FMOVQ 560(R20), F8 // 4.50359963e+15
+	FMOVQ 576(R20), F8 // 4.50359963e+15
 	VORR V8.B16, V12.B16, V12.B16
 	VORR V8.B16, V11.B16, V11.B16
-	FMOVQ 576(R20), F8 // 4.50359963e+15
+	FMOVQ 592(R20), F8 // 4.50359963e+15
 	WORD $0x4ee8d58c // fsub v12.2d, v12.2d, v8.2d
 	WORD $0x4ee8d56b // fsub v11.2d, v11.2d, v8.2d
 	WORD $0x6e6ddda8 // fmul v8.2d, v13.2d, v13.2d
 	WORD $0x6e6eddc9 // fmul v9.2d, v14.2d, v14.2d
-	FMOVQ 592(R20), F10 // 0.148108602
-	FMOVQ 608(R20), F15 // 0.153124134
+	FMOVQ 608(R20), F10 // 0.148108602
+	FMOVQ 624(R20), F15 // 0.153124134
 	VMOV V15.B16, V16.B16
 	VFMLA V8.D2, V10.D2, V16.D2
 	VFMLA V9.D2, V10.D2, V15.D2
-	FMOVQ 624(R20), F10 // 0.181836362
+	FMOVQ 640(R20), F10 // 0.181836362
 	VMOV V10.B16, V17.B16
 	VFMLA V8.D2, V16.D2, V17.D2
 	VFMLA V9.D2, V15.D2, V10.D2
-	FMOVQ 640(R20), F15 // 0.22222197
+	FMOVQ 656(R20), F15 // 0.22222197
 	VMOV V15.B16, V16.B16
 	VFMLA V8.D2, V17.D2, V16.D2
 	VFMLA V9.D2, V10.D2, V15.D2
-	FMOVQ 656(R20), F10 // 0.285714288
+	FMOVQ 672(R20), F10 // 0.285714288
 	VMOV V10.B16, V17.B16
 	VFMLA V8.D2, V16.D2, V17.D2
 	VFMLA V9.D2, V15.D2, V10.D2
-	FMOVQ 672(R20), F15 // 0.4
+	FMOVQ 688(R20), F15 // 0.4
 	VMOV V15.B16, V16.B16
 	VFMLA V8.D2, V17.D2, V16.D2
 	VFMLA V9.D2, V10.D2, V15.D2
-	FMOVQ 688(R20), F10 // 0.666666667
+	FMOVQ 704(R20), F10 // 0.666666667
 	VMOV V10.B16, V17.B16
 	VFMLA V8.D2, V16.D2, V17.D2
 	VFMLA V9.D2, V15.D2, V10.D2
-	FMOVQ 704(R20), F15 // 2
+	FMOVQ 720(R20), F15 // 2
 	VMOV V15.B16, V16.B16
 	VFMLA V8.D2, V17.D2, V16.D2
 	VFMLA V9.D2, V10.D2, V15.D2
 	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
 	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	FMOVQ 80(R20), F8 // 0.693147181
+	FMOVQ 96(R20), F8 // 0.693147181
 	VFMLA V8.D2, V12.D2, V13.D2
 	VFMLA V8.D2, V11.D2, V14.D2
 	VMOV V0.B16, V8.B16
@@ -6970,7 +7813,7 @@ row_3:
 	WORD $0x4eebd529 // fsub v9.2d, v9.2d, v11.2d
 	FMOVQ (R3), F10
 	FMOVQ 16(R3), F11
-	FMOVQ 784(R20), F12 // 3.52210183e-133
+	FMOVQ 16(R20), F12 // 3.52210183e-133
 	VMOV V12.B16, V13.B16
 	VFMLA V10.D2, V8.D2, V13.D2
 	VMOV V12.B16, V8.B16
@@ -7006,104 +7849,104 @@ groupDone:
 
 DATA constants<>+0(SB)/8, $0x3ff0000000000000
 DATA constants<>+8(SB)/8, $0x3ff0000000000000
-DATA constants<>+16(SB)/8, $0xffefffffffffffff
-DATA constants<>+24(SB)/8, $0xffefffffffffffff
-DATA constants<>+32(SB)/8, $0xc075a00000000000
-DATA constants<>+40(SB)/8, $0xc075a00000000000
-DATA constants<>+48(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+56(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+64(SB)/8, $0x43380000000003ff
-DATA constants<>+72(SB)/8, $0x43380000000003ff
-DATA constants<>+80(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+88(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+96(SB)/8, $0x3c7abc9e3b39803f
-DATA constants<>+104(SB)/8, $0x3c7abc9e3b39803f
-DATA constants<>+112(SB)/8, $0x3e5af6327bb085eb
-DATA constants<>+120(SB)/8, $0x3e5af6327bb085eb
-DATA constants<>+128(SB)/8, $0x3e928a2c8cb8bfa1
-DATA constants<>+136(SB)/8, $0x3e928a2c8cb8bfa1
-DATA constants<>+144(SB)/8, $0x3ec71ddf56ec4672
-DATA constants<>+152(SB)/8, $0x3ec71ddf56ec4672
-DATA constants<>+160(SB)/8, $0x3efa019a6628c5ff
-DATA constants<>+168(SB)/8, $0x3efa019a6628c5ff
-DATA constants<>+176(SB)/8, $0x3f2a01a01b145ade
-DATA constants<>+184(SB)/8, $0x3f2a01a01b145ade
-DATA constants<>+192(SB)/8, $0x3f56c16c17f462d4
-DATA constants<>+200(SB)/8, $0x3f56c16c17f462d4
-DATA constants<>+208(SB)/8, $0x3f8111111110f21f
-DATA constants<>+216(SB)/8, $0x3f8111111110f21f
-DATA constants<>+224(SB)/8, $0x3fa55555555520a6
-DATA constants<>+232(SB)/8, $0x3fa55555555520a6
-DATA constants<>+240(SB)/8, $0x3fc555555555555a
-DATA constants<>+248(SB)/8, $0x3fc555555555555a
-DATA constants<>+256(SB)/8, $0x3fe0000000000005
-DATA constants<>+264(SB)/8, $0x3fe0000000000005
-DATA constants<>+272(SB)/8, $0x0000000000000000
-DATA constants<>+280(SB)/8, $0x0000000000000000
-DATA constants<>+288(SB)/8, $0x8000000000000000
-DATA constants<>+296(SB)/8, $0x8000000000000000
-DATA constants<>+304(SB)/8, $0x4034000000000000
-DATA constants<>+312(SB)/8, $0x4034000000000000
-DATA constants<>+320(SB)/8, $0xc034000000000000
-DATA constants<>+328(SB)/8, $0xc034000000000000
-DATA constants<>+336(SB)/8, $0x40071547652b82fe
-DATA constants<>+344(SB)/8, $0x40071547652b82fe
-DATA constants<>+352(SB)/8, $0x43380000000003fe
-DATA constants<>+360(SB)/8, $0x43380000000003fe
-DATA constants<>+368(SB)/8, $0x3fd62e42fefa39ef
-DATA constants<>+376(SB)/8, $0x3fd62e42fefa39ef
-DATA constants<>+384(SB)/8, $0x3ef636832014d717
-DATA constants<>+392(SB)/8, $0x3ef636832014d717
-DATA constants<>+400(SB)/8, $0xbf2bbd3f691f66de
-DATA constants<>+408(SB)/8, $0xbf2bbd3f691f66de
-DATA constants<>+416(SB)/8, $0x3f61566aae060e69
-DATA constants<>+424(SB)/8, $0x3f61566aae060e69
-DATA constants<>+432(SB)/8, $0xbf96c16c16be4664
-DATA constants<>+440(SB)/8, $0xbf96c16c16be4664
-DATA constants<>+448(SB)/8, $0x3fd5555555555534
-DATA constants<>+456(SB)/8, $0x3fd5555555555534
-DATA constants<>+464(SB)/8, $0x3fe0000000000000
-DATA constants<>+472(SB)/8, $0x3fe0000000000000
-DATA constants<>+480(SB)/8, $0x7fffffffffffffff
-DATA constants<>+488(SB)/8, $0x7fffffffffffffff
-DATA constants<>+496(SB)/8, $0x3f847ae147ae147b
-DATA constants<>+504(SB)/8, $0x3f847ae147ae147b
-DATA constants<>+512(SB)/8, $0xc044000000000000
-DATA constants<>+520(SB)/8, $0xc044000000000000
-DATA constants<>+528(SB)/8, $0x3ff6a09e667f3bcd
-DATA constants<>+536(SB)/8, $0x3ff6a09e667f3bcd
-DATA constants<>+544(SB)/8, $0x7ff0000000000000
-DATA constants<>+552(SB)/8, $0x7ff0000000000000
-DATA constants<>+560(SB)/8, $0x4330000000000000
-DATA constants<>+568(SB)/8, $0x4330000000000000
-DATA constants<>+576(SB)/8, $0x43300000000003ff
-DATA constants<>+584(SB)/8, $0x43300000000003ff
-DATA constants<>+592(SB)/8, $0x3fc2f53900fd4027
-DATA constants<>+600(SB)/8, $0x3fc2f53900fd4027
-DATA constants<>+608(SB)/8, $0x3fc399925527252f
-DATA constants<>+616(SB)/8, $0x3fc399925527252f
-DATA constants<>+624(SB)/8, $0x3fc74669f5818509
-DATA constants<>+632(SB)/8, $0x3fc74669f5818509
-DATA constants<>+640(SB)/8, $0x3fcc71c4fe2564d2
-DATA constants<>+648(SB)/8, $0x3fcc71c4fe2564d2
-DATA constants<>+656(SB)/8, $0x3fd249249453a216
-DATA constants<>+664(SB)/8, $0x3fd249249453a216
-DATA constants<>+672(SB)/8, $0x3fd999999997abc7
-DATA constants<>+680(SB)/8, $0x3fd999999997abc7
-DATA constants<>+688(SB)/8, $0x3fe55555555555ae
-DATA constants<>+696(SB)/8, $0x3fe55555555555ae
-DATA constants<>+704(SB)/8, $0x4000000000000000
-DATA constants<>+712(SB)/8, $0x4000000000000000
-DATA constants<>+720(SB)/8, $0x403e000000000000
-DATA constants<>+728(SB)/8, $0x403e000000000000
-DATA constants<>+736(SB)/8, $0xc03e000000000000
-DATA constants<>+744(SB)/8, $0xc03e000000000000
-DATA constants<>+752(SB)/8, $0x3fb2444f2a4d8b4b
-DATA constants<>+760(SB)/8, $0x3fb2444f2a4d8b4b
-DATA constants<>+768(SB)/8, $0x3ff9884533d43651
-DATA constants<>+776(SB)/8, $0x3ff9884533d43651
-DATA constants<>+784(SB)/8, $0x2470000000000000
-DATA constants<>+792(SB)/8, $0x2470000000000000
+DATA constants<>+16(SB)/8, $0x2470000000000000
+DATA constants<>+24(SB)/8, $0x2470000000000000
+DATA constants<>+32(SB)/8, $0xffefffffffffffff
+DATA constants<>+40(SB)/8, $0xffefffffffffffff
+DATA constants<>+48(SB)/8, $0xc075a00000000000
+DATA constants<>+56(SB)/8, $0xc075a00000000000
+DATA constants<>+64(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+72(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+80(SB)/8, $0x43380000000003ff
+DATA constants<>+88(SB)/8, $0x43380000000003ff
+DATA constants<>+96(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+104(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+112(SB)/8, $0x3c7abc9e3b39803f
+DATA constants<>+120(SB)/8, $0x3c7abc9e3b39803f
+DATA constants<>+128(SB)/8, $0x3e5af6327bb085eb
+DATA constants<>+136(SB)/8, $0x3e5af6327bb085eb
+DATA constants<>+144(SB)/8, $0x3e928a2c8cb8bfa1
+DATA constants<>+152(SB)/8, $0x3e928a2c8cb8bfa1
+DATA constants<>+160(SB)/8, $0x3ec71ddf56ec4672
+DATA constants<>+168(SB)/8, $0x3ec71ddf56ec4672
+DATA constants<>+176(SB)/8, $0x3efa019a6628c5ff
+DATA constants<>+184(SB)/8, $0x3efa019a6628c5ff
+DATA constants<>+192(SB)/8, $0x3f2a01a01b145ade
+DATA constants<>+200(SB)/8, $0x3f2a01a01b145ade
+DATA constants<>+208(SB)/8, $0x3f56c16c17f462d4
+DATA constants<>+216(SB)/8, $0x3f56c16c17f462d4
+DATA constants<>+224(SB)/8, $0x3f8111111110f21f
+DATA constants<>+232(SB)/8, $0x3f8111111110f21f
+DATA constants<>+240(SB)/8, $0x3fa55555555520a6
+DATA constants<>+248(SB)/8, $0x3fa55555555520a6
+DATA constants<>+256(SB)/8, $0x3fc555555555555a
+DATA constants<>+264(SB)/8, $0x3fc555555555555a
+DATA constants<>+272(SB)/8, $0x3fe0000000000005
+DATA constants<>+280(SB)/8, $0x3fe0000000000005
+DATA constants<>+288(SB)/8, $0x0000000000000000
+DATA constants<>+296(SB)/8, $0x0000000000000000
+DATA constants<>+304(SB)/8, $0x8000000000000000
+DATA constants<>+312(SB)/8, $0x8000000000000000
+DATA constants<>+320(SB)/8, $0x4034000000000000
+DATA constants<>+328(SB)/8, $0x4034000000000000
+DATA constants<>+336(SB)/8, $0xc034000000000000
+DATA constants<>+344(SB)/8, $0xc034000000000000
+DATA constants<>+352(SB)/8, $0x40071547652b82fe
+DATA constants<>+360(SB)/8, $0x40071547652b82fe
+DATA constants<>+368(SB)/8, $0x43380000000003fe
+DATA constants<>+376(SB)/8, $0x43380000000003fe
+DATA constants<>+384(SB)/8, $0x3fd62e42fefa39ef
+DATA constants<>+392(SB)/8, $0x3fd62e42fefa39ef
+DATA constants<>+400(SB)/8, $0x3ef636832014d717
+DATA constants<>+408(SB)/8, $0x3ef636832014d717
+DATA constants<>+416(SB)/8, $0xbf2bbd3f691f66de
+DATA constants<>+424(SB)/8, $0xbf2bbd3f691f66de
+DATA constants<>+432(SB)/8, $0x3f61566aae060e69
+DATA constants<>+440(SB)/8, $0x3f61566aae060e69
+DATA constants<>+448(SB)/8, $0xbf96c16c16be4664
+DATA constants<>+456(SB)/8, $0xbf96c16c16be4664
+DATA constants<>+464(SB)/8, $0x3fd5555555555534
+DATA constants<>+472(SB)/8, $0x3fd5555555555534
+DATA constants<>+480(SB)/8, $0x3fe0000000000000
+DATA constants<>+488(SB)/8, $0x3fe0000000000000
+DATA constants<>+496(SB)/8, $0x7fffffffffffffff
+DATA constants<>+504(SB)/8, $0x7fffffffffffffff
+DATA constants<>+512(SB)/8, $0x3f847ae147ae147b
+DATA constants<>+520(SB)/8, $0x3f847ae147ae147b
+DATA constants<>+528(SB)/8, $0xc044000000000000
+DATA constants<>+536(SB)/8, $0xc044000000000000
+DATA constants<>+544(SB)/8, $0x3ff6a09e667f3bcd
+DATA constants<>+552(SB)/8, $0x3ff6a09e667f3bcd
+DATA constants<>+560(SB)/8, $0x7ff0000000000000
+DATA constants<>+568(SB)/8, $0x7ff0000000000000
+DATA constants<>+576(SB)/8, $0x4330000000000000
+DATA constants<>+584(SB)/8, $0x4330000000000000
+DATA constants<>+592(SB)/8, $0x43300000000003ff
+DATA constants<>+600(SB)/8, $0x43300000000003ff
+DATA constants<>+608(SB)/8, $0x3fc2f53900fd4027
+DATA constants<>+616(SB)/8, $0x3fc2f53900fd4027
+DATA constants<>+624(SB)/8, $0x3fc399925527252f
+DATA constants<>+632(SB)/8, $0x3fc399925527252f
+DATA constants<>+640(SB)/8, $0x3fc74669f5818509
+DATA constants<>+648(SB)/8, $0x3fc74669f5818509
+DATA constants<>+656(SB)/8, $0x3fcc71c4fe2564d2
+DATA constants<>+664(SB)/8, $0x3fcc71c4fe2564d2
+DATA constants<>+672(SB)/8, $0x3fd249249453a216
+DATA constants<>+680(SB)/8, $0x3fd249249453a216
+DATA constants<>+688(SB)/8, $0x3fd999999997abc7
+DATA constants<>+696(SB)/8, $0x3fd999999997abc7
+DATA constants<>+704(SB)/8, $0x3fe55555555555ae
+DATA constants<>+712(SB)/8, $0x3fe55555555555ae
+DATA constants<>+720(SB)/8, $0x4000000000000000
+DATA constants<>+728(SB)/8, $0x4000000000000000
+DATA constants<>+736(SB)/8, $0x403e000000000000
+DATA constants<>+744(SB)/8, $0x403e000000000000
+DATA constants<>+752(SB)/8, $0xc03e000000000000
+DATA constants<>+760(SB)/8, $0xc03e000000000000
+DATA constants<>+768(SB)/8, $0x3fb2444f2a4d8b4b
+DATA constants<>+776(SB)/8, $0x3fb2444f2a4d8b4b
+DATA constants<>+784(SB)/8, $0x3ff9884533d43651
+DATA constants<>+792(SB)/8, $0x3ff9884533d43651
 DATA constants<>+800(SB)/8, $0x3fcb6676bf7450f0
 DATA constants<>+808(SB)/8, $0x3fcb6676bf7450f0
 DATA constants<>+816(SB)/8, $0x7fefffffffffffff

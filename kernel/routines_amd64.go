@@ -45,7 +45,7 @@ func avx512F32() *routines[float32] {
 }
 
 //go:noescape
-func productAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX512F32(c, a, b, tanh *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX512F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
@@ -135,7 +135,7 @@ func softmaxEntropyAVX512F32(delta, out, target, weight, sums *float32, rows, wi
 func narrowAVX512F32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
 
 //go:noescape
-func pairedProductAVX512F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func pairedProductAVX512F32(c, a, b, tanh *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func pairAVX512F32(dst, low, high *float32, rows, width, dstStride, srcStride int)
@@ -176,7 +176,7 @@ func avx512F64() *routines[float64] {
 }
 
 //go:noescape
-func productAVX512F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX512F64(c, a, b, tanh *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX512F64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
@@ -299,7 +299,7 @@ func avx2F32() *routines[float32] {
 }
 
 //go:noescape
-func productAVX2F32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX2F32(c, a, b, tanh *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX2F32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
@@ -424,7 +424,7 @@ func avx2F64() *routines[float64] {
 }
 
 //go:noescape
-func productAVX2F64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productAVX2F64(c, a, b, tanh *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsAVX2F64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)

@@ -43,7 +43,7 @@ func neonF32() *routines[float32] {
 }
 
 //go:noescape
-func productNEONF32(c, a, b *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productNEONF32(c, a, b, tanh *float32, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsNEONF32(grad, a, d *float32, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
@@ -168,7 +168,7 @@ func neonF64() *routines[float64] {
 }
 
 //go:noescape
-func productNEONF64(c, a, b *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+func productNEONF64(c, a, b, tanh *float64, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 
 //go:noescape
 func dotsNEONF64(grad, a, d *float64, m, n, firstLine, endLine, gStride, aSkip, dSkip int)

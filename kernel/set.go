@@ -8,7 +8,7 @@ import (
 // routines are one path's assembly functions. They take widths and strides in
 // bytes, and trust their arguments.
 type routines[T Float] struct {
-	product, pairedProduct  func(c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
+	product, pairedProduct  func(c, a, b, tanh *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int)
 	dots                    func(grad, a, d *T, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
 	standardise             func(dst, x, offset, factor, shift *T, rows, width, stride int) (faults int)

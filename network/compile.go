@@ -133,7 +133,12 @@ func (c *compiler[T]) backward(accumulate bool) {
 			if s.paired != nil {
 				c.pairBackward(s, &p)
 			}
-			c.multiplyThen(p, i-1, c.set.Backpropagate, p.C, c.stages[i-1].sums)
+			if before := &c.stages[i-1]; before.Activation == Tanh {
+				p.Tanh = before.outputs
+				c.multiply(p, nil)
+			} else {
+				c.multiplyThen(p, i-1, c.set.Backpropagate, p.C, before.sums)
+			}
 		}
 	}
 }

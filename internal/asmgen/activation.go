@@ -24,9 +24,11 @@ func geluGate(clamped *value) *value {
 
 func oneMinus(v *value) *value { return v.f.constant(1).minus(v) }
 
+func tanhSlope(a *value) *value { return a.f.constant(1).minusProduct(a, a) }
+
 var activations = []activation{
 	{"Sigmoid", sigmoid, func(a *value) *value { return a.times(oneMinus(a)) }},
-	{"Tanh", tanh, func(a *value) *value { return a.f.constant(1).minusProduct(a, a) }},
+	{"Tanh", tanh, tanhSlope},
 	{"ReLU", positivePart, func(a *value) *value { return a.ifPositive(a.f.constant(1), a.f.constant(0)) }},
 	{
 		"Softsign",

@@ -1,13 +1,16 @@
 package main
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
-const productSignature = "c, a, b *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int"
+const productSignature = "c, a, b, tanh *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate int"
 
 func product() routine {
 	return routine{
 		name: "product", slot: "product", signature: productSignature,
-		doc:  "c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set. Strides are in bytes.",
+		doc:  "c[i][lane] = Σ b[i][j]·a[j][lane], in rising j, added to c if accumulate is set, or taken back through the outputs in tanh unless that is nil. Strides are in bytes.",
 		body: func(f *function) { emitProduct(f, f.mulAddScalar) },
 	}
 }
@@ -106,31 +109,39 @@ func emitProduct(f *function, mulAdd func(sum, a, scalar vector)) {
 
 	f.advance(f.arg("b"), f.arg("bStrideM"), tileHeight)
 	f.advance(f.arg("c"), f.arg("cStride"), tileHeight)
+	f.unlessZero(f.arg("tanh"), "advanced", func() { f.advance(f.arg("tanh"), f.arg("cStride"), tileHeight) })
 	f.countDown(f.arg("m"), tileHeight, band)
 }
 
 func storeTile(f *function, sums [][]vector, column register) {
-	eachSum := func(do func(sum vector, at address)) {
-		c := f.registerWith(f.arg("c"), column)
-		for i, row := range sums {
-			if i > 0 {
-				f.add(c, f.arg("cStride"))
-			}
-			for v, sum := range row {
-				do(sum, c.at(v*f.vectorBytes))
-			}
+	eachRow := func(pointers []string, body func(f *formula, sum *value)) {
+		s := &sweep{fn: f, group: group{count: len(sums[0]), bytes: f.vectorBytes}, pointers: map[string]register{}}
+		for _, name := range pointers {
+			s.pointers[name] = f.registerWith(f.arg(name), column)
 		}
-		f.releaseRegisters(c)
+		for i, row := range sums {
+			for _, name := range pointers {
+				if i > 0 {
+					f.add(s.pointers[name], f.arg("cStride"))
+				}
+			}
+			s.once(func(f *formula) { body(f, f.get(row)) })
+		}
+		f.releaseRegisters(slices.Collect(maps.Values(s.pointers))...)
 	}
-	f.unlessZero(f.arg("accumulate"), "store", func() {
-		old := f.takeVector()
-		eachSum(func(sum vector, at address) {
-			f.load(old, at)
-			f.apply(opAdd, sum, sum, old)
-		})
-		f.releaseVectors(old)
+	done := f.label("stored")
+	f.unlessZero(f.arg("accumulate"), "overwrite", func() {
+		eachRow([]string{"c"}, func(f *formula, sum *value) { f.store("c", sum.plus(f.load("c"))) })
+		f.jump(done)
 	})
-	eachSum(func(sum vector, at address) { f.store(at, sum) })
+	f.unlessZero(f.arg("tanh"), "store", func() {
+		eachRow([]string{"c", "tanh"}, func(f *formula, sum *value) {
+			f.store("c", flushedProduct(tanhSlope(f.load("tanh")), sum))
+		})
+		f.jump(done)
+	})
+	eachRow([]string{"c"}, func(f *formula, sum *value) { f.store("c", sum) })
+	f.place(done)
 	f.releaseVectors(slices.Concat(sums...)...)
 }
 
