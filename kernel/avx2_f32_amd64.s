@@ -1768,6 +1768,7 @@ store:
 	ADDQ DI, R12
 	VMOVUPS Y1, (R12)
 	VMOVUPS Y2, 32(R12)
+	ADDQ $64, DI
 	JMP linesDone
 
 lines2:
@@ -1802,6 +1803,7 @@ store_2:
 	VMOVUPS Y2, 32(R12)
 	VMOVUPS Y3, 64(R12)
 	VMOVUPS Y4, 96(R12)
+	ADDQ $128, DI
 	JMP linesDone
 
 lines3:
@@ -1844,6 +1846,7 @@ store_3:
 	VMOVUPS Y4, 96(R12)
 	VMOVUPS Y5, 128(R12)
 	VMOVUPS Y6, 160(R12)
+	ADDQ $192, DI
 	JMP linesDone
 
 lines4:
@@ -1894,9 +1897,9 @@ store_4:
 	VMOVUPS Y6, 160(R12)
 	VMOVUPS Y7, 192(R12)
 	VMOVUPS Y8, 224(R12)
+	ADDQ $256, DI
 
 linesDone:
-	ADDQ $256, DI
 	CMPQ DI, rowLayer_sumsWidth(CX)
 	JLT tile
 	MOVQ rowLayer_activation(CX), SI

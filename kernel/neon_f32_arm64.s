@@ -3153,6 +3153,7 @@ store:
 	FMOVQ F2, 16(R10)
 	FMOVQ F3, 32(R10)
 	FMOVQ F4, 48(R10)
+	ADD $64, R5
 	B linesDone
 
 lines2:
@@ -3220,6 +3221,7 @@ store_2:
 	FMOVQ F6, 80(R10)
 	FMOVQ F7, 96(R10)
 	FMOVQ F8, 112(R10)
+	ADD $128, R5
 	B linesDone
 
 lines3:
@@ -3311,6 +3313,7 @@ store_3:
 	FMOVQ F10, 144(R10)
 	FMOVQ F11, 160(R10)
 	FMOVQ F12, 176(R10)
+	ADD $192, R5
 	B linesDone
 
 lines4:
@@ -3426,9 +3429,9 @@ store_4:
 	FMOVQ F14, 208(R10)
 	FMOVQ F15, 224(R10)
 	FMOVQ F16, 240(R10)
+	ADD $256, R5
 
 linesDone:
-	ADD $256, R5
 	MOVD rowLayer_sumsWidth(R2), R19
 	CMP R19, R5
 	BLT tile

@@ -65,7 +65,7 @@ func weighRow(f *function, scratch register) {
 	j, bytesLeft := f.registerWith(immediate(0)), f.registerWith(f.arg("sumsWidth"))
 	f.subtract(j, f.arg("inputs"))
 	f.subtract(bytesLeft, column)
-	f.bySize("lines", bytesLeft, lineBytes, panelBytes/lineBytes, func(lines int) {
+	weighTile := func(lines int) {
 		sums := takeSums(f, 1, lines*lineBytes/f.vectorBytes)[0]
 		input := f.takeVector()
 		addTerm := func() {
@@ -88,8 +88,16 @@ func weighRow(f *function, scratch register) {
 		}
 		f.releaseRegisters(to)
 		f.releaseVectors(append(sums, input)...)
+		f.add(column, immediate(lines*lineBytes))
+	}
+	// Longer runs of each row of weights stream better, where the registers allow.
+	f.bySize("panels", bytesLeft, panelBytes, max(f.vectorBytes/32, 1), func(panels int) {
+		if panels > 1 {
+			weighTile(panels * panelBytes / lineBytes)
+			return
+		}
+		f.bySize("lines", bytesLeft, lineBytes, panelBytes/lineBytes, weighTile)
 	})
-	f.add(column, immediate(panelBytes))
 	f.jumpIf(column, less, f.arg("sumsWidth"), tile)
 	f.releaseRegisters(in, column, weights, stride, j, bytesLeft)
 }
