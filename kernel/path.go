@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klauspost/cpuid/v2"
+
 	"github.com/rprop/rprop/internal/enum"
 )
 

@@ -43,6 +43,9 @@ func TestLongRoundsAreAlwaysShared(t *testing.T) {
 func TestSoloRoundsStayWithTheCaller(t *testing.T) {
 	pool := newTestPool(t, 3)
 	defer pool.Close()
+	if pool.Workers() == 1 {
+		t.Skip("WebAssembly has one thread")
+	}
 	idle := jobFunc(func(int, int) {})
 	pool.Run(2, idle)
 	pool.pacer.solo = true
