@@ -15,6 +15,7 @@ import (
 type Objective[T Float] struct {
 	plan      *network.Plan[T]
 	rows      int
+	lineCost  int64
 	pool      *parallel.Pool
 	sum       *parallel.Sum[T]
 	backprops []*network.Backprop[T] // for each worker that has needed one
@@ -39,7 +40,7 @@ func NewObjective[T Float](net *network.Network[T], data *network.Data[T], confi
 	}
 	pool, size := parallel.NewPool(cmp.Or(config.Workers, kernel.Cores())), len(net.Params())
 	return &Objective[T]{
-		plan: plan, rows: data.Rows(), pool: pool,
+		plan: plan, rows: data.Rows(), lineCost: plan.LineCost(), pool: pool,
 		sum:       parallel.NewSum(pool, func() []T { return kernel.Alloc[T](size) }, newUpdater[T](plan.Path()).sum),
 		backprops: make([]*network.Backprop[T], pool.Workers()),
 	}, nil
@@ -81,7 +82,7 @@ func (o *Objective[T]) Close() { o.pool.Close() }
 // run returns no gradient if it is stopped.
 func (o *Objective[T]) run(first, end int, withGradient bool, stop <-chan struct{}) (float64, []T) {
 	if o.shards.first != first || o.shards.end != end {
-		o.shards = newSharding[T](first, end, o.plan.RowGrain(), o.plan.LineCost())
+		o.shards = newSharding[T](first, end, o.plan.RowGrain(), o.lineCost)
 	}
 	if o.withGradient != withGradient || o.stop != stop { // a needless write would evict the workers' copies
 		o.withGradient, o.stop = withGradient, stop

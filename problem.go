@@ -116,8 +116,7 @@ func (p *problem[T]) view(given ownSet[T], rowWeights []float64) (*examples[T], 
 	} else if p.training != nil {
 		inputs, outputs = p.training.inputs.Columns(), p.training.targets.Columns()
 	}
-	// Class weights may have made a row's too large.
-	if err := cmp.Or(e.inputs.Check("input", inputs), e.targets.Check("target", outputs), network.CheckRowWeights(e.weights, rows)); err != nil {
+	if err := cmp.Or(e.inputs.Check("input", inputs), e.targets.Check("target", outputs)); err != nil {
 		return nil, err
 	}
 	if e.weights != nil && slices.Max(e.weights) == 0 {
@@ -183,7 +182,7 @@ func (e *examples[T]) classify(classes []int, classWeights map[int]float64) erro
 		weights[r] *= e.weight(r)
 	}
 	e.weights = weights
-	return nil
+	return network.CheckRowWeights(weights, len(weights)) // a product may be too large
 }
 
 func (e *examples[T]) weight(row int) float64 {
