@@ -63,8 +63,8 @@ type Column = feature.Column
 
 // Feature makes one input of the networks from one Column of a row, as its Kind says.
 // A number below Low or above High is a gap, as NaN is, and Fill stands in for it.
-// Any other is clamped from Min to Max, unless both are zero. Levels are the category
-// codes that were seen in training.
+// Any other is clamped from Min to Max, unless both are zero, and then rounded if Float32
+// is set. Levels are the category codes that were seen in training.
 type Feature = feature.Feature
 
 // FeatureKind says how a [Feature] reads its column.

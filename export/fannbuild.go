@@ -111,7 +111,7 @@ func (n *fannNet) addNumbers(s *source, inputs [][]signal) []signal {
 	// float32 digits. Past this many scales, or before steep ramps, a layer subtracts it.
 	const maxFoldedOffset = 8
 	features := s.features[len(s.categories):]
-	centre := slices.ContainsFunc(s.members, func(m member) bool { return len(m.ramps) > 0 })
+	centre := s.hasRamps()
 	for i := range features {
 		offset, scale := scalingOf(s.scaling, i)
 		centre = centre || math.Abs(offset) > maxFoldedOffset*math.Abs(scale)

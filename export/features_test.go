@@ -61,6 +61,21 @@ func TestGapsAgree(t *testing.T) {
 	trial{write: export.WriteFANN, run: fann("floatfann")}.agree(t, rows[1:], map[string]rprop.ModelSpec{"limits": limitModel(t)})
 }
 
+// Each ramp is some hundred float32 steps wide, so one step of a knot or a number shows.
+func TestNarrowRampsAgree(t *testing.T) {
+	t.Parallel()
+	const offset, scale, width = 3.3, 4.7, 2e-5
+	knots := []float64{-0.7, -0.7 + width, -0.7 + 2*width, -0.7 + 3*width}
+	net := randomNetwork(t, network.Spec{Inputs: 1, Knots: [][]float64{knots}, Layers: []network.Layer{{Units: 2}}})
+	var rows [][]float64
+	for i := range 100 {
+		rows = append(rows, []float64{float64(float32(offset + scale*(knots[0]+3*width*float64(i)/100)))})
+	}
+	agreeInONNXAndGo(t, rows, map[string]rprop.ModelSpec{"narrow": {
+		Networks: []*network.Network[float64]{net}, Input: rprop.Scaling{Offset: []float64{offset}, Scale: []float64{scale}},
+	}})
+}
+
 func TestCalendarPartsAgree(t *testing.T) {
 	t.Parallel()
 	seconds := []float64{math.NaN(), -0.5, feature.MaxTime, -feature.MaxTime, feature.MaxTime + 1}

@@ -173,7 +173,7 @@ func (f *goFile) addFeature(d rprop.Feature) {
 	switch limits := goLiteral(d.Low) + ", " + goLiteral(d.High); d.Kind {
 	case rprop.ValueFeature:
 		least, most := boundsOf(d)
-		arguments = strings.Join([]string{limits, goLiteral(least), goLiteral(most), goLiteral(d.Fill)}, ", ")
+		arguments = strings.Join([]string{limits, goLiteral(least), goLiteral(most), goLiteral(d.Fill), goLiteral(d.Float32)}, ", ")
 	case rprop.GapFeature:
 		arguments = limits
 	case rprop.CodeFeature:

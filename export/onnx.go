@@ -46,8 +46,17 @@ func WriteONNX(w io.Writer, spec rprop.ModelSpec, opts Options) error {
 		g = newONNXGraph(nil)
 		row = g.markGaps(g.input("input", s.onnxNumber(wideOutputs), s.inputs), s.missing)
 	}
+	// Doubles surround the networks, as in the model. A steep ramp magnifies the last bit of
+	// a scaled number, and an offset that cancels magnifies that of the average.
+	if len(s.Features) > 0 || s.hasRamps() {
+		row = g.cast(row, onnxDouble)
+	}
 
-	y := g.finish(s, g.cast(g.ensemble(s, g.features(s, row)), s.onnxNumber(wideOutputs)))
+	y := g.ensemble(s, g.features(s, row))
+	if wideOutputs {
+		y = g.cast(y, onnxDouble)
+	}
+	y = g.cast(g.finish(s, y), s.onnxNumber(wideOutputs))
 	if len(outputs) > 1 {
 		best := g.node("ArgMax", onnxInt64, []tensor{y}, intAttribute("axis", 1), intAttribute("keepdims", 0))
 		g.output(outputs[0], g.gather(g.strings(s.opts.Classes), best))
@@ -71,7 +80,8 @@ func (s *source) onnxNumber(fine bool) onnxElement {
 	return onnxFloat
 }
 
-// ensemble returns the average of the members' outputs, in the model's precision.
+// ensemble returns the average of the members' outputs. They compute in the model's
+// precision, and the rest in that of the features.
 func (g *onnxGraph) ensemble(s *source, features tensor) tensor {
 	element := onnxFloat
 	if s.Precision == rprop.Float64 {
@@ -95,7 +105,7 @@ func (g *onnxGraph) ensemble(s *source, features tensor) tensor {
 		for i, l := range m.layers {
 			values[i] = g.activate(g.sums(l, values, element), l.activation)
 		}
-		y := values[len(m.layers)-1]
+		y := g.cast(values[len(m.layers)-1], features.element)
 		if len(s.members) == 1 {
 			return y
 		}
@@ -116,7 +126,11 @@ func (g *onnxGraph) scale(x tensor, s rprop.Scaling) tensor {
 		}
 		x = g.with("Sub", x, rounded...)
 	}
-	return g.with("Div", g.with("Sub", x, offsets...), s.Scale...)
+	factors := make([]float64, len(s.Scale))
+	for i, scale := range s.Scale {
+		factors[i] = 1 / scale
+	}
+	return g.with("Mul", g.with("Sub", x, offsets...), factors...)
 }
 
 func (g *onnxGraph) ramps(numbers tensor, width int, ramps []ramp) tensor {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -79,8 +80,8 @@ func gapCode(c dataset.Column, oneHot bool) int {
 
 // spellings returns the texts that a column knows, and their codes. An encoding
 // ignores letter case and surrounding space, which ONNX cannot, so the usual
-// variants are listed, among them what follows a comma and a space. A whole number
-// matches with or without ".0".
+// variants are listed, among them what follows a comma and a space, and what is padded
+// to the column's width. A whole number matches with or without ".0".
 func spellings(c dataset.Column, gap int) (texts []string, codes []int64) {
 	listed := map[string]bool{}
 	list := func(text string, code int) {
@@ -88,9 +89,21 @@ func spellings(c dataset.Column, gap int) (texts []string, codes []int64) {
 			listed[text], texts, codes = true, append(texts, text), append(codes, int64(code))
 		}
 	}
+	const widestPadded = 64 // longer texts are not from fields of a fixed width
+	width := 0
+	for _, name := range c.Categories {
+		width = max(width, utf8.RuneCountInString(name))
+	}
+	listSpaced := func(text string, code int) {
+		list(" "+text, code)
+		list(text+" ", code)
+		if width <= widestPadded {
+			list(fmt.Sprintf("%-*s", width, text), code)
+		}
+	}
 	for _, text := range c.Missing {
 		list(text, gap)
-		list(" "+text, gap)
+		listSpaced(text, gap)
 	}
 	for code, name := range c.Categories {
 		list(name, code)
@@ -98,9 +111,10 @@ func spellings(c dataset.Column, gap int) (texts []string, codes []int64) {
 	for code, name := range c.Categories {
 		_, initial := utf8.DecodeRuneInString(name)
 		capitalised := strings.ToUpper(name[:initial]) + strings.ToLower(name[initial:])
-		for _, text := range []string{strings.ToLower(name), strings.ToUpper(name), capitalised, " " + name} {
+		for _, text := range []string{strings.ToLower(name), strings.ToUpper(name), capitalised} {
 			list(text, code)
 		}
+		listSpaced(name, code)
 		whole := strings.TrimSuffix(name, ".0")
 		if n, err := strconv.ParseInt(whole, 10, 64); err == nil && strconv.FormatInt(n, 10) == whole {
 			list(whole, code)
@@ -168,10 +182,24 @@ func (g *onnxGraph) values(s *source, x tensor, group []rprop.Feature) tensor {
 	if slices.ContainsFunc(group, isClamped) {
 		y = g.with("Min", g.with("Max", y, mins...), maxes...)
 	}
+	if slices.ContainsFunc(group, isRounded) {
+		y = g.round(y, group)
+	}
 	if slices.ContainsFunc(group, hasLow) || slices.ContainsFunc(group, hasHigh) {
 		y = g.replace(y, g.op("Or", g.with("Less", x, lows...), g.with("Greater", x, highs...)), fills...)
 	}
 	return g.replace(y, g.op("IsNaN", x), nanFills...)
+}
+
+// round rounds to float32 the columns whose features ask for it.
+func (g *onnxGraph) round(x tensor, group []rprop.Feature) tensor {
+	marks := make([]float64, len(group))
+	for i, f := range group {
+		if isRounded(f) {
+			marks[i] = 1
+		}
+	}
+	return g.op("Where", g.with("Equal", g.vector(onnxInt64, marks...), 1), g.cast(g.cast(x, onnxFloat), x.element), x)
 }
 
 // notACode is neither a code nor [feature.GapLevel].

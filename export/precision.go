@@ -7,19 +7,15 @@ import (
 	"slices"
 
 	"github.com/rprop/rprop"
+	"github.com/rprop/rprop/internal/feature"
 	"github.com/rprop/rprop/kernel"
 )
 
 // tooFine describes a column that float32 is too coarse or too narrow for, such as
 // one of values 1e9 ± 1. It returns "" for any other.
 func tooFine(s rprop.Scaling, column int) string {
-	const (
-		maxOffset = 1 << 12 // in scales: leaves half of float32's bits to the variation
-		maxScale  = 0x1p100
-	)
-	offset, scale := scalingOf(s, column)
-	if scale = math.Abs(scale); math.Abs(offset) > maxOffset*scale || scale > maxScale || scale < 1/maxScale {
-		return fmt.Sprintf("whose values are about %g ± %g", offset, scale)
+	if offset, scale := scalingOf(s, column); feature.TooFine(offset, scale) {
+		return fmt.Sprintf("whose values are about %g ± %g", offset, math.Abs(scale))
 	}
 	return ""
 }
@@ -60,6 +56,14 @@ func (s *source) fineOutput() string {
 		}
 	}
 	return ""
+}
+
+// rounded returns v in the model's precision.
+func (s *source) rounded(v float64) float64 {
+	if s.Precision == rprop.Float32 {
+		return float64(float32(v))
+	}
+	return v
 }
 
 // splitOffset returns the part of an offset that a float32 holds, and the rest, which

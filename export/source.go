@@ -89,7 +89,7 @@ func newSource(spec rprop.ModelSpec, opts Options) (*source, error) {
 	}
 	for i, net := range s.Networks {
 		if share := entryOr(s.Shares, i, 1) / total; share > 0 {
-			s.members = append(s.members, newMember(net, share))
+			s.members = append(s.members, s.newMember(net, share))
 		}
 	}
 	if err := s.readEncoding(); err != nil {
@@ -98,11 +98,12 @@ func newSource(spec rprop.ModelSpec, opts Options) (*source, error) {
 	return s, s.completeNames()
 }
 
-func newMember(net *network.Network[float64], share float64) member {
+func (s *source) newMember(net *network.Network[float64], share float64) member {
 	m, spec := member{share: share}, net.Spec()
 	for number, knots := range spec.Knots {
 		for i := 1; i < len(knots); i++ {
-			m.ramps = append(m.ramps, ramp{number, knots[i-1], 1 / (knots[i] - knots[i-1])})
+			start, end := s.rounded(knots[i-1]), s.rounded(knots[i])
+			m.ramps = append(m.ramps, ramp{number, start, 1 / (end - start)})
 		}
 	}
 	for i, described := range spec.Layers {
@@ -218,8 +219,14 @@ func (s *source) describeInput(place int) string {
 	return fmt.Sprint("input ", place)
 }
 
+func (s *source) hasRamps() bool {
+	return slices.ContainsFunc(s.members, func(m member) bool { return len(m.ramps) > 0 })
+}
+
 // allowsGaps reports whether the model takes NaN at a place in its rows.
 func (s *source) allowsGaps(place int) bool { return len(s.Columns) > 0 && s.Columns[place].Gaps }
+
+func isRounded(f rprop.Feature) bool { return f.Kind == rprop.ValueFeature && f.Float32 }
 
 func isCalendar(f rprop.Feature) bool { return f.Kind >= rprop.WeekdayFeature }
 

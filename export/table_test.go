@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"go/format"
 	"io"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +22,7 @@ import (
 	"github.com/rprop/rprop/internal/feature"
 	"github.com/rprop/rprop/internal/interop"
 	"github.com/rprop/rprop/network"
+	"github.com/rprop/rprop/table"
 )
 
 func csvSource(t testing.TB, header []string, records [][]string) dataset.Source {
@@ -121,7 +124,7 @@ func TestTablesAgree(t *testing.T) {
 	header := []string{"size", "colour", "sold"}
 	dates := []string{"2024-02-29 13:00:00", "2023-12-31 23:59:59", "2021-06-01 04:00:00"}
 	var records [][]string
-	for i, colour := range []string{"red", "Dark green", "blå", "", "mauve", "RED", "dark green", "BLÅ", "Red", " red", "?", " ?", "NA"} {
+	for i, colour := range []string{"red", "Dark green", "blå", "", "mauve", "RED", "dark green", "BLÅ", "Red", " red", "red ", "red       ", "?", " ?", "NA"} {
 		records = append(records, []string{sizes[i%len(sizes)], colour, []string{"1709211600", "", "-86401"}[i%3]})
 	}
 	t.Run("coded", func(t *testing.T) {
@@ -144,6 +147,43 @@ func TestTablesAgree(t *testing.T) {
 			e := encodingOf(t, opts, header[:2], sizes, colours)
 			recordsAgree(t, tableModel(t, e), export.Options{Encoding: e}, header[:2], undated)
 		})
+	}
+}
+
+// Trained models are steep where a column is far from zero or has a long tail, and a
+// target that is mostly large has few digits left for its small values.
+func TestTrainedTablesAgree(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(7, 8))
+	header := []string{"longitude", "amount", "serial", "load"}
+	var records, inputs [][]string
+	for range 1000 {
+		longitude, amount, serial := random.NormFloat64()/20-122.4, math.Exp(3*random.NormFloat64()), random.Float64()
+		load := 80 + 5*math.Sin(80*longitude) + 5*math.Sin(2*math.Log(amount)) + 10*serial
+		if serial < 0.05 {
+			load = 0
+		}
+		record := strings.Fields(fmt.Sprintf("%.6f %.6f %.4f %.3f", longitude, amount, 1e9+serial, load))
+		records, inputs = append(records, record), append(inputs, record[:3])
+	}
+	model, _, err := table.Train(t.Context(), csvSource(t, header, records), table.Options{Fit: rprop.Options{Epochs: 40}})
+	require.NoError(t, err)
+	var file bytes.Buffer
+	_, err = model.WriteTo(&file)
+	require.NoError(t, err)
+	model, err = table.ReadModel(&file)
+	require.NoError(t, err)
+
+	spec, e := model.Numeric().Spec(), model.Encoding()
+	require.Equal(t, []float64{0}, spec.Output.Offset)
+	want := predictRecords(t, spec, e, header[:3], inputs)
+	results := interop.ONNXRecords(t, inputs,
+		tempFile(t, exported(t, export.WriteONNX, spec, export.Options{Encoding: e, ByName: true})),
+		tempFile(t, exported(t, export.WriteONNX, spec, export.Options{Encoding: e})))
+	require.Equal(t, []string{"longitude tensor(float) [1]", "amount tensor(float) [1]", "serial tensor(double) [1]"}, results[0].Signature[:3])
+	require.Equal(t, "tensor(double)", results[1].InputType)
+	for _, result := range append(results, interop.GoRecords(t, inputs, tempFile(t, exported(t, export.WriteGo, spec, export.Options{Encoding: e})))...) {
+		interop.RequireAgreement(t, want, result.Outputs)
 	}
 }
 

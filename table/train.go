@@ -287,6 +287,10 @@ func (r flatRows[T]) fit(ctx context.Context, opts rprop.Options) (*rprop.ModelS
 		version1.AddOrigins(&spec.Input, r.Origins)
 		version1.AddOrigins(&spec.Output, r.Origins[r.Encoding.Inputs():])
 	}
+	if spec.Precision == rprop.Float32 && opts.Start == nil && r.Encoding.Coded() {
+		roundNumbers(&spec, r.Encoding.Columns())
+		err = cmp.Or(err, foldOffsets(&spec))
+	}
 	return &spec, report, err
 }
 

@@ -13,7 +13,7 @@ import (
 type Encoder[T network.Float] struct {
 	spec   Spec
 	values []valueStep[T]
-	usual  []interval[T] // for each of values: strictly inside it, a value passes unchanged
+	usual  []interval[T] // for each of values: strictly inside it, a value passes
 	runs   []run
 	flags  []valueStep[T]
 	codes  []codeStep
@@ -28,10 +28,14 @@ type (
 		low, high         float64
 		input, column     int32
 		fill, least, most T
+		rounds            bool
 	}
 	interval[T network.Float] struct{ above, below T }
 	// run is some values, from the first on, whose columns and inputs are adjacent.
-	run      struct{ first, column, input, length int }
+	run struct {
+		first, column, input, length int
+		rounds                       bool
+	}
 	codeStep struct {
 		input, column int
 		levelIndex
@@ -45,7 +49,15 @@ type (
 
 func (s *valueStep[T]) isGap(v T) bool { return !(float64(v) >= s.low && float64(v) <= s.high) }
 
-// passes reports whether the step gives v itself.
+// round gives what the networks see of a value that has been clamped.
+func (s *valueStep[T]) round(v T) T {
+	if s.rounds {
+		return T(float32(v))
+	}
+	return v
+}
+
+// passes reports whether the step gives v itself, but for rounding.
 func (s *valueStep[T]) passes(v T) bool { return !s.isGap(v) && v >= s.least && v <= s.most }
 
 // NewEncoder checks spec and returns its encoder, which keeps spec's slices.
@@ -83,17 +95,17 @@ func (e *Encoder[T]) addValue(input int, f Feature) {
 	if f.Clamps() {
 		least, most = f.Min, f.Max
 	}
-	if last := len(e.runs) - 1; last >= 0 && e.runs[last].continuesWith(f.Column, input) {
+	if last := len(e.runs) - 1; last >= 0 && e.runs[last].continuesWith(f, input) {
 		e.runs[last].length++
 	} else {
-		e.runs = append(e.runs, run{len(e.values), f.Column, input, 1})
+		e.runs = append(e.runs, run{len(e.values), f.Column, input, 1, f.Float32})
 	}
-	e.values = append(e.values, valueStep[T]{f.Low, f.High, int32(input), int32(f.Column), T(f.Fill), T(least), T(most)})
+	e.values = append(e.values, valueStep[T]{f.Low, f.High, int32(input), int32(f.Column), T(f.Fill), T(least), T(most), f.Float32})
 	e.usual = append(e.usual, interval[T]{T(max(f.Low, least)), T(min(f.High, most))})
 }
 
-func (r run) continuesWith(column, input int) bool {
-	return column == r.column+r.length && input == r.input+r.length
+func (r run) continuesWith(f Feature, input int) bool {
+	return f.Column == r.column+r.length && input == r.input+r.length && f.Float32 == r.rounds
 }
 
 // Row sets dst, which has a place for each feature, from a row that has a value for
@@ -107,14 +119,14 @@ func (e *Encoder[T]) Row(dst, row []T) bool {
 	}
 	for _, r := range e.runs {
 		from, to, usual := row[r.column:][:r.length], dst[r.input:][:r.length], e.usual[r.first:][:r.length]
-		for i := copyUsual(to, from, usual); i < r.length; i += 1 + copyUsual(to[i+1:], from[i+1:], usual[i+1:]) {
+		for i := copyUsual(to, from, usual, r.rounds); i < r.length; i += 1 + copyUsual(to[i+1:], from[i+1:], usual[i+1:], r.rounds) {
 			switch s, v := &e.values[r.first+i], from[i]; {
 			case e.faulty(r.column+i, v):
 				return false
 			case s.isGap(v):
 				to[i] = s.fill
 			default:
-				to[i] = min(max(v, s.least), s.most)
+				to[i] = s.round(min(max(v, s.least), s.most))
 			}
 		}
 	}
@@ -142,14 +154,16 @@ func (e *Encoder[T]) Row(dst, row []T) bool {
 }
 
 // copyUsual copies values up to the first that is not inside its interval, and returns their number.
-func copyUsual[T network.Float](dst, values []T, usual []interval[T]) int {
+func copyUsual[T network.Float](dst, values []T, usual []interval[T], rounds bool) int {
 	dst, usual = dst[:len(values)], usual[:len(values)]
 	for i, v := range values {
-		if v > usual[i].above && v < usual[i].below {
-			dst[i] = v
-		} else {
+		if inside := v > usual[i].above && v < usual[i].below; !inside {
 			return i
 		}
+		if rounds {
+			v = T(float32(v))
+		}
+		dst[i] = v
 	}
 	return len(values)
 }

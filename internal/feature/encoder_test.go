@@ -35,6 +35,15 @@ func TestClampSparesGaps(t *testing.T) {
 	}
 }
 
+func TestRoundingSparesGaps(t *testing.T) {
+	plain := Feature{Fill: 0.7, Low: -9, High: 9, Min: -1, Max: 2.2}
+	rounded := plain
+	rounded.Float32 = true
+	for v, want := range map[float64][]float64{0.1: {0.1, float64(float32(0.1))}, 3: {2.2, float64(float32(2.2))}, 10: {0.7, 0.7}} {
+		require.Equal(t, want, encode(t, v, plain, rounded), v)
+	}
+}
+
 func TestCodes(t *testing.T) {
 	for _, last := range []int{6, math.MaxInt32} { // by table, and by search
 		withGap, without := Feature{Kind: Code, Levels: []int{GapLevel, 2, last}}, Feature{Kind: Code, Levels: []int{2, last}}

@@ -54,6 +54,7 @@ type Feature struct {
 	Low, High float64
 	// For Value, what is no gap is clamped to this range. Both zero means no clamp.
 	Min, Max float64
+	Float32  bool  // for Value: what is no gap is then rounded to float32
 	Levels   []int // for Code: the codes seen in training, rising, with −1 for a gap
 }
 

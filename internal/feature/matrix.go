@@ -121,7 +121,7 @@ func (e *Encoder[T]) FirstOverflow(x network.Matrix[T], scaling network.Scaling,
 	for r := range x.Len() {
 		row := x.RowInto(buffer, r)
 		for _, s := range e.values {
-			v := float64(row[s.column])
+			v := float64(s.round(row[s.column]))
 			if len(scaling.Scale) > 0 {
 				v = (v - scaling.Offset[s.input]) / scaling.Scale[s.input]
 			}

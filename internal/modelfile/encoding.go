@@ -1,6 +1,8 @@
 package modelfile
 
 import (
+	"slices"
+
 	"github.com/rprop/rprop/internal/feature"
 	"github.com/rprop/rprop/internal/tensorfile"
 )
@@ -10,12 +12,7 @@ func SetEncoding(file tensorfile.File, spec feature.Spec) {
 	type column = feature.Column
 	tensorfile.SetVector(file, "columns.min", each(spec.Columns, func(c column) float64 { return c.Min }))
 	tensorfile.SetVector(file, "columns.max", each(spec.Columns, func(c column) float64 { return c.Max }))
-	tensorfile.SetVector(file, "columns.gaps", each(spec.Columns, func(c column) uint8 {
-		if c.Gaps {
-			return 1
-		}
-		return 0
-	}))
+	tensorfile.SetVector(file, "columns.gaps", each(spec.Columns, func(c column) uint8 { return flag(c.Gaps) }))
 
 	type input = feature.Feature
 	setInts(file, "features.column", each(spec.Features, func(f input) int { return f.Column }))
@@ -25,10 +22,20 @@ func SetEncoding(file tensorfile.File, spec feature.Spec) {
 	tensorfile.SetVector(file, "features.high", each(spec.Features, func(f input) float64 { return f.High }))
 	tensorfile.SetVector(file, "features.min", each(spec.Features, func(f input) float64 { return f.Min }))
 	tensorfile.SetVector(file, "features.max", each(spec.Features, func(f input) float64 { return f.Max }))
+	if rounds := each(spec.Features, func(f input) uint8 { return flag(f.Float32) }); slices.Contains(rounds, 1) {
+		tensorfile.SetVector(file, "features.float32", rounds)
+	}
 	setLists(file, "features.levels", each(spec.Features, func(f input) []int32 { return appendAs([]int32(nil), f.Levels) }))
 
 	setInts(file, "sparse.levels", spec.SparseLevels)
 	tensorfile.SetVector(file, "sparse.scale", spec.SparseScale)
+}
+
+func flag(set bool) uint8 {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // Encoding undoes [SetEncoding]. It does not check that the result makes sense.
@@ -64,6 +71,8 @@ func (r *reader) features() []feature.Feature {
 	}
 	fill, low, high := numbers("features.fill"), numbers("features.low"), numbers("features.high")
 	least, most := numbers("features.min"), numbers("features.max")
+	rounds := vector[uint8](r, "features.float32")
+	r.expect(len(rounds) == 0 || len(rounds) == n, "features.float32")
 	if !r.expect(len(columns) == n && len(levels) == n, "features.kind") || n == 0 {
 		return nil
 	}
@@ -71,7 +80,7 @@ func (r *reader) features() []feature.Feature {
 	for i := range features {
 		features[i] = feature.Feature{
 			Column: columns[i], Kind: feature.Kind(kinds[i]), Fill: fill[i], Low: low[i], High: high[i],
-			Min: least[i], Max: most[i], Levels: appendAs([]int(nil), levels[i]),
+			Min: least[i], Max: most[i], Float32: i < len(rounds) && rounds[i] != 0, Levels: appendAs([]int(nil), levels[i]),
 		}
 	}
 	return features
