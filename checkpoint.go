@@ -17,6 +17,7 @@ import (
 	"github.com/rprop/rprop/internal/atomicfile"
 	"github.com/rprop/rprop/internal/cluster"
 	"github.com/rprop/rprop/internal/prepare"
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/search"
 	"github.com/rprop/rprop/internal/tensorfile"
 	"github.com/rprop/rprop/internal/version1"
@@ -59,7 +60,7 @@ func (p *problem[T]) identify(given, own givenSet[T]) identity {
 		id["Classes"] = fmt.Sprint(p.base.Classes)
 	}
 	if o.Groups != nil {
-		id["Groups"] = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, o.Groups)))
+		id["Groups"] = prepare.GroupsDigest(o.Groups)
 	}
 	if p.validation != nil {
 		id["validation data"] = p.validation.Digest(own.labels)
@@ -139,7 +140,7 @@ func (p *problem[T]) openCheckpoint() (*checkpoint, error) {
 	o := p.opts
 	var from *checkpoint
 	if info, err := os.Stat(o.Checkpoint); err == nil && info.Mode().IsRegular() && info.Size() > 0 && o.Checkpoint != o.Resume {
-		if from, err = loadCheckpoint(o.Checkpoint); err != nil {
+		if from, err = loadCheckpoint(p.arena, o.Checkpoint); err != nil {
 			return nil, fmt.Errorf("%w; a checkpoint would replace it, so name another file or delete this one", err)
 		}
 		if err = from.match(p.identity); err == nil && o.Epochs > 0 && o.Epochs != from.Epochs && o.Epochs < from.Reached {
@@ -154,7 +155,7 @@ func (p *problem[T]) openCheckpoint() (*checkpoint, error) {
 	if o.Resume == "" {
 		return from, nil
 	}
-	from, err := loadCheckpoint(o.Resume)
+	from, err := loadCheckpoint(p.arena, o.Resume)
 	if err != nil {
 		return nil, err
 	}
@@ -164,14 +165,17 @@ func (p *problem[T]) openCheckpoint() (*checkpoint, error) {
 	return from, nil
 }
 
-func loadCheckpoint(path string) (*checkpoint, error) {
+func loadCheckpoint(arena *scratch.Arena, path string) (*checkpoint, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	hash := sha256.New()
-	from, err := readCheckpoint(io.TeeReader(file, hash))
+	from, err := readCheckpoint(arena, struct {
+		io.Reader
+		io.Seeker // which tells the size
+	}{io.TeeReader(file, hash), file})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -179,9 +183,9 @@ func loadCheckpoint(path string) (*checkpoint, error) {
 	return from, nil
 }
 
-func readCheckpoint(r io.Reader) (from *checkpoint, err error) {
+func readCheckpoint(arena *scratch.Arena, r io.Reader) (from *checkpoint, err error) {
 	from = new(checkpoint)
-	if from.file, err = search.CheckpointFormat.Read(r); err != nil {
+	if from.file, err = search.CheckpointFormat.ReadInto(arena, r); err != nil {
 		return nil, err
 	}
 	if text, current := from.file.Metadata[runKey]; current {
@@ -216,10 +220,9 @@ func (p *problem[T]) storedPlan(from *checkpoint) (*plan, error) {
 	if _, err := NewModel[T](spec); err != nil {
 		return nil, asFormatError(err)
 	}
-	if pl.split, err = prepare.ReadSplit(from.file, p.used); err != nil {
+	if pl.split, p.used, err = prepare.ReadSplit(p.arena, from.file, p.used); err != nil {
 		return nil, err
 	}
-	p.used = prepare.Rising(pl.split.Rows)
 	parts := len(pl.split.Ends)
 	if p.validation != nil {
 		parts++
@@ -358,5 +361,6 @@ func (s *saver[P, T]) writeTo(w io.Writer, finished bool) error {
 	maps.Copy(file.Metadata, s.branched.Metadata)
 	maps.Copy(file.Tensors, s.branched.Tensors)
 	_, err = search.CheckpointFormat.Write(w, file)
+	s.arena.Evict()
 	return err
 }

@@ -158,7 +158,7 @@ func TestCheckpointIsWrittenAtIntervals(t *testing.T) {
 	x, y := saddle(1, 20, 0)
 	opts := Options{Hidden: []int{2}, Epochs: 3, Checkpoint: filepath.Join(t.TempDir(), "checkpoint"), CheckpointEvery: time.Nanosecond}
 	opts.OnEpoch = func(p Progress) bool {
-		stored, err := loadCheckpoint(opts.Checkpoint)
+		stored, err := loadCheckpoint(nil, opts.Checkpoint)
 		require.NoError(t, err)
 		assert.Equal(t, p.Number-1, stored.Reached)
 		time.Sleep(20 * time.Millisecond) // a tick of the coarsest clock
@@ -295,7 +295,7 @@ func smallCheckpoint(t testing.TB) (file tensorfile.File, resume func(testing.TB
 	opts := Options{Hidden: []int{3}, Batch: 8, Validation: Folds(2), Epochs: 12, Checkpoint: filepath.Join(t.TempDir(), "checkpoint")}
 	opts.OnEpoch = func(p Progress) bool { return p.Number == 3 }
 	mustFit(t, x, y, opts)
-	stored, err := loadCheckpoint(opts.Checkpoint)
+	stored, err := loadCheckpoint(nil, opts.Checkpoint)
 	require.NoError(t, err)
 	return stored.file, func(t testing.TB, file tensorfile.File) error {
 		var contents bytes.Buffer

@@ -66,7 +66,9 @@ func fit[T Float](ctx context.Context, given givenSet[T], opts *Options, method 
 	if given.labelled {
 		opts.Task = Classification
 	}
-	p, err := newProblem(given, opts)
+	arena := scratch.NewArena(scratch.Place(opts.Scratch), fmt.Sprintf("keeping track of %d rows", given.x.Len()))
+	defer arena.Close()
+	p, err := newProblem(given, opts, arena)
 	if err != nil {
 		return nil, Report{}, cluster.Agree(opts.Cluster, err, nil)
 	}
@@ -133,6 +135,7 @@ func fitIn[P, T Float](ctx context.Context, p *problem[T], method *search.Method
 	if err := f.weigh(); err != nil {
 		return nil, Report{}, err
 	}
+	f.close() // which leaves the packed rows' memory to the report
 	model, err := f.model(keptNetworks)
 	if err != nil {
 		return nil, Report{}, err
@@ -165,13 +168,16 @@ func (f *fitting[P, T]) setUp(stop <-chan struct{}) error {
 	if err := f.checkRoom(); err != nil {
 		return err
 	}
+	if err := f.newSearch(); err != nil {
+		return err
+	}
 	data, err := f.pack(f.training, f.split.Rows, f.raw, stop)
 	if err != nil {
 		return err
 	}
 	var own *network.Data[P]
 	if f.validation != nil {
-		if own, err = f.pack(f.validation, f.validation.Used(), false, stop); err != nil {
+		if own, err = f.pack(f.validation, f.ownRows, false, stop); err != nil {
 			return fmt.Errorf("validation set: %w", err)
 		}
 	}
@@ -182,7 +188,6 @@ func (f *fitting[P, T]) setUp(stop <-chan struct{}) error {
 	if err != nil {
 		return err
 	}
-	f.newSearch()
 	return f.addLearners(views)
 }
 
@@ -200,21 +205,21 @@ func (f *fitting[P, T]) checkRoom() error {
 	return cmp.Or(CheckSavable(f.opts.Metadata, kept), memory.Check(learning, cause))
 }
 
-func (f *fitting[P, T]) pack(e *prepare.Examples[T], rows []int, raw bool, stop <-chan struct{}) (*network.Data[P], error) {
-	x, place := e.X, f.opts.Scratch
-	place.Always = place.Always || cluster.Several(f.opts.Cluster) // a rank then holds only the pages of its share
+func (f *fitting[P, T]) pack(e *prepare.Examples[T], rows []int32, raw bool, stop <-chan struct{}) (data *network.Data[P], err error) {
+	x, temporary := e.X, f.arena.Temporary()
+	defer temporary.Close()
+	defer temporary.Evict()
 	if !raw {
-		encoded, block, err := e.Encoded(f.spec.encoding(), scratch.Place(place))
-		defer block.Close()
-		if err != nil {
+		if x, err = e.Encoded(f.spec.encoding(), temporary); err != nil {
 			return nil, err
 		}
-		x = encoded
 	}
-	data, err := network.Pack[P](x, e.Y, network.PackOptions{
-		Weights: e.Weights, Rows: rows, InOrder: true, Input: f.spec.Input, Output: f.targetScaling(),
-		Scratch: place, Workers: f.opts.Workers, Stop: stop,
-	})
+	opts := network.PackOptions{
+		Weights: e.Weights, Input: f.spec.Input, Output: f.targetScaling(), Scratch: f.opts.Scratch, Workers: f.opts.Workers, Stop: stop,
+	}
+	opts.Scratch.Always = opts.Scratch.Always || cluster.Several(f.opts.Cluster) // a rank then holds only the pages of its share
+	*pass.Open(&opts) = pass.Packing{Order: rows, Arena: temporary}
+	data, err = network.Pack[P](x, e.Y, opts)
 	if err == nil {
 		f.packed = append(f.packed, pass.Open(data).Panels)
 	}
@@ -258,26 +263,36 @@ func (f *fitting[P, T]) views(data, own *network.Data[P]) (views []learnerData[P
 }
 
 // judges returns the rows that judge the weights, in the order of the folds.
-func (f *fitting[P, T]) judges() (*prepare.Examples[T], []int) {
+func (f *fitting[P, T]) judges() (*prepare.Examples[T], []int32) {
 	switch {
 	case f.validation != nil:
-		return f.validation, f.validation.Used()
+		return f.validation, f.ownRows
 	case f.recipe.Folds == 0:
 		return f.training, f.split.Rows
 	}
 	return f.training, f.split.Rows[:f.split.Held()]
 }
 
-func (f *fitting[P, T]) newSearch() {
+func (f *fitting[P, T]) newSearch() error {
 	o, spec := f.opts, &f.spec
 	loss := search.Loss{Kind: spec.Loss, HuberDelta: cmp.Or(o.HuberDelta, 1), Quantiles: spec.Quantiles, Custom: o.CustomLoss, Link: f.link()}
-	f.constant = search.NewHeldOut(loss, f.training, f.split.Rows, f.targetScaling()).BestConstant(f.outputs())
+	temporary := f.arena.Temporary()
+	all, err := search.NewHeldOut(temporary, loss, f.training, f.split.Rows, f.targetScaling())
+	if err == nil {
+		f.constant, err = all.BestConstant(f.outputs())
+	}
+	if temporary.Close(); err != nil {
+		return err
+	}
 	judges, rows := f.judges()
-	f.held = search.NewHeldOut(loss, judges, rows, f.targetScaling())
+	if f.held, err = search.NewHeldOut(f.arena, loss, judges, rows, f.targetScaling()); err != nil {
+		return err
+	}
 	f.search = search.New(f.recipe, f.held, f.constant, search.Limits{
 		Epochs: o.Epochs, Patience: o.Patience, LossGoal: o.LossGoal, GradientThreshold: o.GradientThreshold / f.meanWeight,
 	})
 	f.search.Cluster = o.Cluster
+	return nil
 }
 
 func (f *fitting[P, T]) addLearners(views []learnerData[P]) error {
@@ -326,7 +341,10 @@ func (f *fitting[P, T]) weigh() (err error) {
 			if f.validation == nil {
 				first, _ = f.split.Part(i / f.recipe.Copies)
 			}
-			if err := l.addHeldOut(f.held.From(dst, first), 1/float64(f.recipe.Copies), f.held.ClassesFrom(first)); err != nil {
+			err := l.predictHeldOut(func(row int, outputs []P) {
+				search.Add(f.held, dst, first+row, outputs, f.outputs(), 1/float64(f.recipe.Copies))
+			})
+			if err != nil {
 				return err
 			}
 		}

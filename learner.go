@@ -211,24 +211,19 @@ func meanLoss[P Float](ctx context.Context, o *Objective[P]) (float64, error) {
 
 func (l *learner[P]) Keep() { copy(l.best.Params(), l.judged.Params()) }
 
-// addHeldOut adds a share of the best weights' outputs for each validation row to
-// dst. If there are classes, it adds only the output of the row's own.
-func (l *learner[P]) addHeldOut(dst []float64, share float64, classes []int) error {
+// predictHeldOut passes use the best weights' outputs for the validation rows, a few at a time.
+func (l *learner[P]) predictHeldOut(use func(first int, outputs []P)) error {
 	copy(l.judged.Params(), l.best.Params())
 	width, rows := l.net.Outputs(), l.validation.Rows()
 	chunk := min(max(1<<16/width, kernel.PanelRows[P]()), rows)
-	outputs := make([]P, chunk*width)
+	buffer := make([]P, chunk*width)
 	for first := 0; first < rows; first += chunk {
 		end := min(first+chunk, rows)
-		if err := l.validation.Outputs(context.Background(), outputs[:(end-first)*width], first, end); err != nil {
+		outputs := buffer[:(end-first)*width]
+		if err := l.validation.Outputs(context.Background(), outputs, first, end); err != nil {
 			return err
 		}
-		for r := first; r < end && classes != nil; r++ {
-			dst[r] += float64(share * float64(outputs[(r-first)*width+classes[r]]))
-		}
-		for i := 0; i < (end-first)*width && classes == nil; i++ {
-			dst[first*width+i] += float64(share * float64(outputs[i]))
-		}
+		use(first, outputs)
 	}
 	return nil
 }

@@ -118,7 +118,8 @@ type Options struct {
 	// Workers and Kernel are as in [Config].
 	Workers int
 	Kernel  kernel.Path
-	// Scratch is for packed rows that memory cannot hold. It does not change the model.
+	// Scratch is for packed rows that memory cannot hold, and for the lists that keep
+	// track of a million rows or more. It does not change the model.
 	Scratch network.Scratch
 	// Cluster, unless nil, shares each batch among its ranks. Each calls Fit with the
 	// same rows and options, or all are refused, and gets the model that one process

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rprop/rprop/internal/cluster"
 	"github.com/rprop/rprop/internal/prepare"
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/search"
 	"github.com/rprop/rprop/internal/task"
 	"github.com/rprop/rprop/network"
@@ -28,16 +29,16 @@ type problem[T Float] struct {
 	base       ModelSpec // what the options say of the model, and no networks
 	training   *prepare.Examples[T]
 	validation *prepare.Examples[T] // nil unless the caller gave some
-	used       []int                // the training rows with a weight above zero
+	ownRows    []int32              // all of those
+	used       []int32              // the training rows with a weight above zero, but for wild ones
+	weighted   int                  // how many there are with those
 	meanWeight float64              // that their weights have been divided by
+	arena      *scratch.Arena       // for all that is kept of each row
 	identity   identity             // if there is a checkpoint or a cluster
 }
 
-func newProblem[T Float](given givenSet[T], opts *Options) (p *problem[T], err error) {
-	p = &problem[T]{opts: opts, base: opts.modelSpec()}
-	if err := prepare.CheckRoom(given.x.Len(), min(given.y.Columns(), network.MaxWidth)); err != nil {
-		return nil, err
-	}
+func newProblem[T Float](given givenSet[T], opts *Options, arena *scratch.Arena) (p *problem[T], err error) {
+	p = &problem[T]{opts: opts, base: opts.modelSpec(), arena: arena}
 	if given.labelled {
 		if err := p.findClasses(given.labels); err != nil {
 			return nil, err
@@ -58,7 +59,9 @@ func newProblem[T Float](given givenSet[T], opts *Options) (p *problem[T], err e
 		err = fmt.Errorf("%w: ValidateOn goes with Fit, and ValidateOnClasses with FitClasses", ErrSetting)
 	default:
 		own = withLabels(own, p.base.Classes)
-		p.validation, err = p.examples(own, nil)
+		if p.validation, err = p.examples(own, nil); err == nil {
+			p.ownRows, err = p.validation.Used()
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("validation set: %w", err)
@@ -66,17 +69,23 @@ func newProblem[T Float](given givenSet[T], opts *Options) (p *problem[T], err e
 	if opts.Checkpoint != "" || opts.Resume != "" || cluster.Several(opts.Cluster) {
 		p.identity = p.identify(given, own)
 	}
-	if p.used = p.training.Used(); len(p.used) == 0 {
+	if p.used, err = p.training.Used(); err != nil {
+		return nil, err
+	}
+	if p.weighted = len(p.used); p.weighted == 0 {
 		return nil, fmt.Errorf("%w: every row has weight zero", ErrSetting)
 	}
-	p.meanWeight = p.training.Normalise(p.used)
-	return p, nil
+	p.meanWeight, err = p.training.Normalise(p.used)
+	return p, err
 }
 
 // withLabels turns one-hot targets, whose columns are the classes, into labels.
 func withLabels[T Float](s givenSet[T], classes []int) givenSet[T] {
 	if indexes := s.y.Labels(); indexes != nil && len(classes) > 0 && s.y.Check("target", len(classes)) == nil {
-		return givenSet[T]{x: s.x, labels: prepare.Pick(classes, indexes), labelled: true}
+		if !slices.Equal(classes, upTo(len(classes))) {
+			indexes = prepare.Pick(classes, indexes)
+		}
+		return givenSet[T]{x: s.x, labels: indexes, labelled: true}
 	}
 	return s
 }
@@ -101,7 +110,7 @@ func (p *problem[T]) findClasses(labels []int) error {
 }
 
 func (p *problem[T]) examples(given givenSet[T], weights []float64) (e *prepare.Examples[T], err error) {
-	e = &prepare.Examples[T]{X: given.x, Y: given.y, Weights: weights}
+	e = &prepare.Examples[T]{X: given.x, Y: given.y, Weights: weights, Arena: p.arena}
 	if given.labelled {
 		if e.Classes, err = task.ClassIndexes(p.base.Classes, given.labels); err != nil {
 			return nil, err
@@ -148,15 +157,19 @@ type plan struct {
 
 func (p *problem[T]) newPlan(method *search.Method, pool *parallel.Pool) (*plan, error) {
 	opts, e := p.opts, p.training
+	var err, repeatsErr error
 	if p.base.Task == Regression && p.base.Loss == network.SquaredError && opts.Validation.method != byTrainingRows {
-		p.used = e.WithoutWildTargets(p.used, pool)
+		if p.used, err = e.WithoutWildTargets(p.used, pool); err != nil {
+			return nil, err
+		}
 	}
 	pl, request := &plan{spec: p.base}, opts.request(len(p.used))
 	shape := search.Shape{
 		Rows: len(p.used), Outputs: p.outputs(), Rarest: e.Rarest(p.used), Entropy: p.base.Loss == network.CrossEntropy, Link: p.link(),
 	}
 	inputs, categorical := &prepare.Inputs{}, slices.Clone(opts.Categorical)
-	var err error
+	temporary := p.arena.Temporary()
+	defer temporary.Close()
 	var repeats prepare.Repeats
 	var comparing sync.WaitGroup
 	defer comparing.Wait()
@@ -168,7 +181,7 @@ func (p *problem[T]) newPlan(method *search.Method, pool *parallel.Pool) (*plan,
 		}
 	}
 	if m := opts.Validation.method; m == byDefault || m == byHoldOut || m == byFolds {
-		if comparing.Go(func() { repeats = e.FindRepeats(p.used, categorical) }); pool.Workers() == 1 {
+		if comparing.Go(func() { repeats, repeatsErr = e.FindRepeats(temporary, p.used, categorical) }); pool.Workers() == 1 {
 			comparing.Wait()
 		}
 	}
@@ -190,11 +203,18 @@ func (p *problem[T]) newPlan(method *search.Method, pool *parallel.Pool) (*plan,
 		p.scaleTargets(&pl.spec)
 	}
 
-	comparing.Wait()
+	if comparing.Wait(); repeatsErr != nil {
+		return nil, repeatsErr
+	}
+	groups, err := prepare.Join(temporary, p.used, opts.Groups, repeats.Groups)
+	if err != nil {
+		return nil, err
+	}
+	temporary.Evict()
 	request.Split = request.Split || repeats.Exhaustive && opts.Groups == nil
 	shape.Copies = repeats.Copies
 	pl.recipe = method.Recipe(shape, request)
-	if pl.split, err = p.splitRows(&pl.recipe, prepare.Join(opts.Groups, repeats.Groups)); err != nil {
+	if pl.split, err = p.splitRows(&pl.recipe, groups); err != nil {
 		return nil, err
 	}
 	if parts := len(pl.split.Ends); p.validation == nil && parts == 0 {
@@ -245,19 +265,21 @@ func (p *problem[T]) scaleTargets(spec *ModelSpec) {
 	}
 }
 
-func (p *problem[T]) splitRows(r *search.Recipe, groups []int) (prepare.Split, error) {
+func (p *problem[T]) splitRows(r *search.Recipe, groups []int32) (s prepare.Split, err error) {
 	v, seed, rows := p.opts.Validation, p.opts.Seed, len(p.used)
-	var s prepare.Split
+	defer p.arena.Evict()
 	switch {
 	case v.method == byOwnSet || r.Folds == 0:
-		return prepare.Whole(p.used, seed), nil
+		return prepare.Whole(p.arena, p.used, seed)
 	case v.method == byFolds && v.folds > rows:
 	case v.method == byLastRows:
-		s = prepare.Last(p.used, v.share, seed)
+		s, err = prepare.Last(p.arena, p.used, v.share, seed)
 	default:
-		s = prepare.Stratified(p.used, p.training.Classes, groups, r.Folds, r.Share, seed)
+		s, err = prepare.Stratified(p.arena, p.used, prepare.Strata{Classes: p.training.Classes, Groups: groups}, r.Folds, r.Share, seed)
 	}
 	switch {
+	case err != nil:
+		return s, err
 	case v.method == byFolds && len(s.Ends) < v.folds:
 		return s, fmt.Errorf("%w: %d rows, or their groups, are too few for %d folds", ErrShape, rows, v.folds)
 	case v.method != byDefault && len(s.Ends) == 0:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -192,14 +191,21 @@ func unlessFailed(m Metrics, err error) *Metrics {
 }
 
 // evaluate works in parts of a few milliseconds, to notice the end of ctx.
-func evaluate[T Float](ctx context.Context, e *Evaluator[T], model *Model[T], examples *prepare.Examples[T], rows []int) error {
+func evaluate[T Float](ctx context.Context, e *Evaluator[T], model *Model[T], examples *prepare.Examples[T], rows []int32) error {
 	weights := 0
 	for _, net := range model.spec.Networks {
 		weights += net.NumWeights()
 	}
 	size := min(256+1<<29/weights, 1+1<<20/model.Outputs(), 1<<13, len(rows))
 	predictions := make([]T, size*model.Outputs())
-	for part := range slices.Chunk(prepare.Rising(rows), size) {
+	temporary := examples.Arena.Temporary()
+	defer temporary.Close()
+	set, err := prepare.NewRowSet(temporary, rows)
+	if err != nil {
+		return err
+	}
+	temporary.Evict()
+	for part := range set.Chunks(size) {
 		x, y := examples.Subset(part)
 		predicted := predictions[:len(part)*model.Outputs()]
 		if err := ctx.Err(); err != nil {
@@ -235,7 +241,7 @@ func (f *fitting[P, T]) describe() string {
 	default:
 		parts = append(parts, "no validation")
 	}
-	if wild := len(f.training.Used()) - len(f.used); wild > 0 {
+	if wild := f.weighted - len(f.used); wild > 0 {
 		parts = append(parts, fmt.Sprintf("without %d of the rows, whose targets lie far from all others", wild))
 	}
 	if setbacks := f.search.Leader().Setbacks; setbacks > 0 {

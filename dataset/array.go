@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // maxRows keeps a claimed size in bytes within int64, and a row number within int.
@@ -130,7 +132,7 @@ type array struct {
 
 func (s *stream) isArray() bool { return isIDX(s.head) || bytes.HasPrefix(s.head, []byte(npyMagic)) }
 
-func openArray(s *stream, spill *spill) (*array, error) {
+func openArray(s *stream, arena *scratch.Arena) (*array, error) {
 	readHeader := readNpyHeader
 	if isIDX(s.head) {
 		readHeader = readIDXHeader
@@ -151,7 +153,7 @@ func openArray(s *stream, spill *spill) (*array, error) {
 		return nil, a.mismatch("is shorter")
 	}
 	if a.columnMajor && a.width > 1 {
-		return a, a.transpose(spill)
+		return a, a.transpose(arena)
 	}
 	return a, nil
 }
@@ -182,8 +184,8 @@ func (a *array) read(n int, last bool) ([]byte, error) {
 }
 
 // transpose reads an array in Fortran order, whose rows are only whole at its end.
-func (a *array) transpose(spill *spill) error {
-	content := store[byte]{spill: spill}
+func (a *array) transpose(arena *scratch.Arena) error {
+	content := store[byte]{arena: arena}
 	if err := checkValues(a.rows, a.width, content.limit()); err != nil {
 		return err
 	}
@@ -239,8 +241,8 @@ func (r *rowReader) fill() {
 }
 
 // openArrays joins the rows of data and, if it is not nil, of labels.
-func openArrays(data *stream, labels io.Reader, spill *spill) (*file, error) {
-	x, err := openArray(data, spill)
+func openArrays(data *stream, labels io.Reader, arena *scratch.Arena) (*file, error) {
+	x, err := openArray(data, arena)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ type column struct {
 	// exact holds every row's value, for times, and for numbers while float32 is too coarse.
 	exact    store[float64]
 	evidence orderEvidence // of times
-	doubts   []doubt
+	doubts   store[doubt]
 }
 
 // doubt is a date that is held with its day first, until the column shows its order.

@@ -126,7 +126,7 @@ type Flat[T Float] struct {
 	// has been subtracted from each input and, for regression, then from each output.
 	Origins []float64
 
-	spill  *spill
+	arena  *scratch.Arena
 	xBlock *scratch.Block
 }
 

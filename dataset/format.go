@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // Format reads a kind of file that this package does not, such as Parquet.
@@ -25,7 +27,7 @@ type Input struct {
 	Columns []string // the inputs and targets of the model that the file is for; nil in training
 
 	section *io.SectionReader // nil if the file can only be read in order
-	spill   *spill
+	arena   *scratch.Arena
 }
 
 // Section gives random access to the file, in place of Read. A pipe or a
@@ -34,7 +36,7 @@ func (in *Input) Section() (*io.SectionReader, error) {
 	if in.section != nil {
 		return in.section, nil
 	}
-	content := store[byte]{spill: in.spill}
+	content := store[byte]{arena: in.arena}
 	if err := readAll(&content, in, "a file that cannot be read in place"); err != nil {
 		return nil, err
 	}

@@ -88,7 +88,11 @@ func (l *loader[T]) checkColumn(c *column) error {
 // chooseInputs describes the inputs that are kept in stored, and all in the Summary.
 func (l *loader[T]) chooseInputs(stored []storedColumn) (kept []input, err error) {
 	sums, gaps := l.sumColumns()
-	for i, note := range l.reasonsToLeaveOut(gaps) {
+	reasons, err := l.reasonsToLeaveOut(gaps)
+	if err != nil {
+		return nil, err
+	}
+	for i, note := range reasons {
 		c := l.inputs[i]
 		if note.Detail != "" {
 			note.Column = c.name
@@ -195,11 +199,13 @@ func (l *loader[T]) checkTerms(c *column) error {
 func (l *loader[T]) keepTimes(c *column, out *storedColumn) {
 	out.Role, out.DateOrder = Time, cmp.Or(l.order, c.evidence.order())
 	if out.DateOrder == MonthFirst {
-		for _, d := range c.doubts {
+		for _, d := range c.doubts.cells {
 			c.exact.cells[d.row] = d.monthFirst
 		}
 	}
-	for _, seconds := range c.exact.cells {
+	c.doubts.clear()
+	for row, seconds := range c.exact.cells {
+		c.exact.touch(row)
 		c.span.add(seconds)
 	}
 	layout := time.DateOnly
@@ -226,19 +232,26 @@ func (l *loaded[T]) needsFloat64(bits int) *column {
 }
 
 // encodeRows turns the loaded rows into encoded ones, in place if they fit.
-func encodeRows[U, T Float](l *loaded[T]) (*Flat[U], error) {
-	flat := &Flat[U]{Rows: l.summary.Rows, Labels: l.labels, Weights: l.weights.cells, Encoding: l.encoding, Summary: l.summary, spill: l.x.spill}
+func encodeRows[U, T Float](l *loaded[T]) (flat *Flat[U], err error) {
+	defer func() {
+		for i := range l.columns {
+			l.columns[i].exact.clear()
+		}
+	}()
+	flat = &Flat[U]{Rows: l.summary.Rows, Labels: l.labels, Weights: l.weights.cells, Encoding: l.encoding, Summary: l.summary, arena: l.x.arena}
 	if l.group != nil {
-		flat.Groups = numberGroups(l.groups.cells, l.group.terms)
+		if flat.Groups, err = numberGroups(&l.groups, l.group.terms); err != nil {
+			return nil, err
+		}
 	}
-	y := store[U]{spill: flat.spill}
+	y := store[U]{arena: flat.arena}
 	if err := appendConverted(&y, l.targetsY, 1, "the targets"); err != nil {
 		return nil, err
 	}
 	flat.Y = y.cells
-	l.y.block.Close()
+	l.y.clear()
 	if l.sparseRows != nil {
-		sparse := newSparseStore[U](flat.spill)
+		sparse := newSparseStore[U](flat.arena)
 		err := sparse.add(l.sparseRows, 1)
 		flat.Sparse = sparse.rows()
 		return flat, err
@@ -246,7 +259,7 @@ func encodeRows[U, T Float](l *loaded[T]) (*Flat[U], error) {
 	loadedWidth, width := len(l.inputs), l.encoding.Inputs()
 	x, inPlace := any(l.x).(store[U])
 	if !inPlace || width > loadedWidth {
-		x = store[U]{spill: flat.spill}
+		x = store[U]{arena: flat.arena}
 		if err := x.allocate(flat.Rows, width); err != nil {
 			return nil, err
 		}

@@ -5,10 +5,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // reasonsToLeaveOut has an empty Note for each input that is kept.
-func (l *loader[T]) reasonsToLeaveOut(gaps []int) []Note {
+func (l *loader[T]) reasonsToLeaveOut(gaps []int) ([]Note, error) {
 	reasons := make([]Note, len(l.inputs))
 	kept := 0
 	for i, c := range l.inputs {
@@ -21,12 +23,14 @@ func (l *loader[T]) reasonsToLeaveOut(gaps []int) []Note {
 		if l.table == nil || c.content != numbers || c.forced || gaps[i] > 0 || kept < 2 {
 			continue
 		}
-		if detail := l.numbering(i, kept); detail != "" {
+		if detail, err := l.numbering(i, kept); err != nil {
+			return nil, err
+		} else if detail != "" {
 			reasons[i] = Note{Detail: detail, Overrule: "--numeric"}
 			kept--
 		}
 	}
-	return reasons
+	return reasons, nil
 }
 
 func (l *loader[T]) reasonInContent(c *column, gaps int) Note {
@@ -70,7 +74,7 @@ func (v *vocabulary) holdsOnlyDays() bool {
 // numbering says whether one of the kept inputs holds row numbers or ids. Numbers
 // alone cannot tell an id from a time or a dose, so it takes a name, or else the place
 // and the values that row numbers have.
-func (l *loader[T]) numbering(input, kept int) string {
+func (l *loader[T]) numbering(input, kept int) (string, error) {
 	c := l.inputs[input]
 	first := c.index == 0 && c.name == positionalName(0)
 	isID := isIDName(c.name) || first && l.named()
@@ -78,20 +82,24 @@ func (l *loader[T]) numbering(input, kept int) string {
 	isIndex := l.rules != byValue && l.named() && (first || indexName.MatchString(c.name))
 	isRsRows := l.rules != byValue && l.mayBeRsRowNames(c)
 	if !isID && !isIndex && !isRsRows && (!first || kept < 3) {
-		return ""
+		return "", nil
 	}
 	n := l.summary.Rows
-	values := make([]float64, n)
+	temporary := l.x.arena.Temporary()
+	defer temporary.Close()
+	values, err := scratch.Make[float64](temporary, n)
+	if err != nil {
+		return "", err
+	}
 	for row := range values {
 		l.x.touch(row * len(l.inputs))
-		values[row] = float64(l.x.cells[row*len(l.inputs)+input])
-	}
-	copy(values, c.exact.cells)
-	for row := range values {
-		values[row] += c.origin
-	}
-	if slices.ContainsFunc(values, func(v float64) bool { return !isWhole(v) }) {
-		return ""
+		v := float64(l.x.cells[row*len(l.inputs)+input])
+		if row < len(c.exact.cells) {
+			v = c.exact.cells[row]
+		}
+		if values[row] = v + c.origin; !isWhole(values[row]) {
+			return "", nil
+		}
 	}
 	counts := slices.IsSorted(values) && 0 <= values[0] && values[0] <= 2 && values[n-1] <= float64(2*n)
 	slices.Sort(values)
@@ -99,13 +107,13 @@ func (l *loader[T]) numbering(input, kept int) string {
 	sampled := values[0] >= 0 && values[n-1] <= float64(10*n)
 	switch distinct := len(slices.Compact(values)); {
 	case distinct == n && (counts && (isID || isIndex || n >= 10) || isRsRows && sampled && n >= 10):
-		return "row numbers"
+		return "row numbers", nil
 	case isID && 10*distinct >= 9*n:
-		return "ids"
+		return "ids", nil
 	case isIndex:
-		return "an index"
+		return "an index", nil
 	}
-	return ""
+	return "", nil
 }
 
 // mayBeRsRowNames recognises the X that R calls an unnamed first column when it reads

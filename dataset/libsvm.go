@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // A libsvm file has a line for each row: its target, then index:value for each
@@ -154,8 +156,8 @@ type sparseStore[T Float] struct {
 	values  store[T]
 }
 
-func newSparseStore[T Float](spill *spill) sparseStore[T] {
-	return sparseStore[T]{indexes: store[int32]{spill: spill}, values: store[T]{spill: spill}}
+func newSparseStore[T Float](arena *scratch.Arena) sparseStore[T] {
+	return sparseStore[T]{store[int]{arena: arena}, store[int32]{arena: arena}, store[T]{arena: arena}}
 }
 
 // add appends rows, which may be nil.
@@ -183,15 +185,15 @@ func (s *sparseStore[T]) rows() *Sparse[T] {
 }
 
 // readSparse reads all of a libsvm file.
-func readSparse(f *file, spill *spill) (rows *Sparse[float64], targets []float64, err error) {
+func readSparse(f *file, arena *scratch.Arena) (rows *Sparse[float64], targets []float64, err error) {
 	type job struct {
 		block
 		rows    Sparse[float64]
 		targets []float64
 		err     error
 	}
-	all := newSparseStore[float64](spill)
-	var allTargets store[float64]
+	all := newSparseStore[float64](arena)
+	allTargets := store[float64]{arena: arena}
 	err = inOrder(func(j *job) (bool, error) {
 		err := f.next(&j.block)
 		return j.last, err
@@ -215,11 +217,11 @@ func readSparse(f *file, spill *spill) (rows *Sparse[float64], targets []float64
 
 // loadLibsvm reads a training file, and returns it as a file of bare numbers: the
 // dense inputs and the target, or only the target beside the sparse rows.
-func loadLibsvm(f *file, src Source, opts Options, stored *storedEncoding, spill *spill) (*file, *Sparse[float64], error) {
+func loadLibsvm(f *file, src Source, opts Options, stored *storedEncoding, arena *scratch.Arena) (*file, *Sparse[float64], error) {
 	if _, err := chooseColumns(f, src, opts); err != nil {
 		return nil, nil, err
 	}
-	rows, targets, err := readSparse(f, spill)
+	rows, targets, err := readSparse(f, arena)
 	if err != nil {
 		return nil, nil, err
 	}

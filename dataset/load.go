@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 var (
@@ -74,17 +76,19 @@ type lateCodes struct{ input int }
 
 func (lateCodes) Error() string { return "a column of numbers has proved to hold codes" }
 
-func newLoader[T Float](f *file, src Source, opts Options) (*loader[T], error) {
+func newLoader[T Float](f *file, src Source, opts Options, arena *scratch.Arena) (*loader[T], error) {
 	columns, err := chooseColumns(f, src, opts)
 	if err != nil {
 		return nil, err
 	}
 	l := &loader[T]{file: f, columns: columns, coded: opts.Coded && !opts.Version1, order: src.DateOrder}
+	l.x.arena, l.y.arena, l.weights.arena, l.groups.arena = arena, arena, arena, arena
 	if opts.Version1 {
 		l.rules = byValue
 	}
 	for i := range columns {
 		c := &columns[i]
+		c.exact.arena, c.doubts.arena = arena, arena
 		switch c.use {
 		case asInput:
 			l.inputs = append(l.inputs, c)

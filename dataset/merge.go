@@ -91,11 +91,14 @@ func takeCells[T, U Float](l *loader[T], dst *store[U], p *parsedCells, columns 
 		c.span.merge(parsed.span)
 		if parsed.evidence != nil {
 			c.evidence.merge(*parsed.evidence)
-			for _, d := range parsed.doubts {
-				c.doubts = append(c.doubts, doubt{l.summary.Rows + d.row, d.monthFirst})
+			for j := range parsed.doubts {
+				parsed.doubts[j].row += l.summary.Rows
+			}
+			if err := c.doubts.add(parsed.doubts, 0, cause); err != nil {
+				return err
 			}
 		} else if !isFloat32[U]() || !c.span.needsFloat64(finestBits) {
-			c.exact = store[float64]{}
+			c.exact.clear()
 			continue
 		}
 		if err := c.exact.reserve(l.summary.Rows-len(c.exact.cells)+len(p.values)/width, 0, cause); err != nil {
@@ -134,7 +137,8 @@ func (l *loader[T]) turnIntoCodes(input int) {
 	c := l.inputs[input]
 	if c.digits = 0; !isFloat32[T]() || !c.span.inexact {
 		wereGaps := c.terms != nil
-		c.content, c.padded, c.terms, c.exact = words, true, cmp.Or(c.terms, l.newVocabulary(c.reading)), store[float64]{}
+		c.content, c.padded, c.terms = words, true, cmp.Or(c.terms, l.newVocabulary(c.reading))
+		c.exact.clear()
 		var text []byte
 		for j := input; j < len(l.x.cells) && !wereGaps; j += len(l.inputs) {
 			text = appendNumber(text[:0], float64(l.x.cells[j]), 64)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/task"
 )
 
@@ -28,9 +29,9 @@ func Read[T Float](src Source, opts Options) (*Set[T], error) {
 // ReadFlat is [Read] without a slice for each row. With [Options.Coded], a libsvm file
 // stays sparse, unless so few values are zero that dense rows are smaller.
 func ReadFlat[T Float](src Source, opts Options) (flat *Flat[T], err error) {
-	spill := newSpill(src.Scratch)
-	defer func() { spill.finish(err) }()
-	l, err := load[T](src, opts, spill, false)
+	arena := src.Scratch.arena()
+	defer func() { finishReading(arena, err) }()
+	l, err := load[T](src, opts, arena, false)
 	if err != nil {
 		return nil, err
 	}
@@ -44,9 +45,9 @@ func ReadFlat[T Float](src Source, opts Options) (flat *Flat[T], err error) {
 // otherwise in float64. Without an error, exactly one of its results is not nil.
 // With [Options.Version1] it is always float32, less [Flat.Origins].
 func ReadCompact(src Source, opts Options) (narrow *Flat[float32], wide *Flat[float64], err error) {
-	spill := newSpill(src.Scratch)
-	defer func() { spill.finish(err) }()
-	l, err := load[float32](src, opts, spill, opts.Version1)
+	arena := src.Scratch.arena()
+	defer func() { finishReading(arena, err) }()
+	l, err := load[float32](src, opts, arena, opts.Version1)
 	switch {
 	case err != nil:
 	case opts.Version1:
@@ -60,7 +61,7 @@ func ReadCompact(src Source, opts Options) (narrow *Flat[float32], wide *Flat[fl
 }
 
 // load reads all of a training file, and settles its Encoding.
-func load[T Float](src Source, opts Options, spill *spill, fromOrigins bool) (*loaded[T], error) {
+func load[T Float](src Source, opts Options, arena *scratch.Arena, fromOrigins bool) (*loaded[T], error) {
 	if opts.Task != Auto && !opts.Task.known() {
 		return nil, fmt.Errorf("unknown task %s: choose from %s", quote(string(opts.Task)), strings.Join(task.Names, ", "))
 	}
@@ -75,15 +76,15 @@ func load[T Float](src Source, opts Options, spill *spill, fromOrigins bool) (*l
 	var stored storedEncoding
 	var sparse *Sparse[float64]
 	if f.sparse != nil {
-		if f, sparse, err = loadLibsvm(f, src, opts, &stored, spill); err != nil {
+		if f, sparse, err = loadLibsvm(f, src, opts, &stored, arena); err != nil {
 			return nil, err
 		}
 	}
-	l, err := newLoader[T](f, src, opts)
+	l, err := newLoader[T](f, src, opts, arena)
 	if err != nil {
 		return nil, err
 	}
-	l.sparseRows, l.x.spill, l.y.spill, l.wantsOrigins = sparse, spill, spill, fromOrigins
+	l.sparseRows, l.wantsOrigins = sparse, fromOrigins
 	if err := l.load(); err != nil {
 		return nil, err
 	}
@@ -130,15 +131,16 @@ func ReadWith[T Float](src Source, e *Encoding) (*Set[T], error) {
 
 // ReadFlatWith is [ReadWith] without a slice for each row.
 func ReadFlatWith[T Float](src Source, e *Encoding) (flat *Flat[T], err error) {
-	spill := newSpill(src.Scratch)
-	defer func() { spill.finish(err) }()
+	arena := src.Scratch.arena()
+	defer func() { finishReading(arena, err) }()
 	r, err := NewLabelledReader(src, e)
 	if err != nil {
 		return nil, err
 	}
 	c := collector[T]{
 		Reader: r, groupTerms: vocabulary{limit: math.MaxInt},
-		x: store[T]{spill: spill}, y: store[T]{spill: spill}, sparse: newSparseStore[T](spill),
+		x: store[T]{arena: arena}, y: store[T]{arena: arena}, sparse: newSparseStore[T](arena),
+		labels: store[int]{arena: arena}, weights: store[float64]{arena: arena}, groups: store[float64]{arena: arena},
 		xSpans: make([]extent, e.Inputs()), ySpans: make([]extent, e.Outputs()),
 	}
 	if err := r.Each(context.Background(), nil, c.add); err != nil {
@@ -147,9 +149,13 @@ func ReadFlatWith[T Float](src Source, e *Encoding) (flat *Flat[T], err error) {
 	if err := c.checkPrecision(); err != nil {
 		return nil, err
 	}
+	groups, err := numberGroups(&c.groups, &c.groupTerms)
+	if err != nil {
+		return nil, err
+	}
 	flat = &Flat[T]{
 		Rows: r.summary.Rows, X: c.x.cells, Y: c.y.cells, Labels: c.labels.cells, Weights: c.weights.cells,
-		Groups: numberGroups(c.groups.cells, &c.groupTerms), Encoding: e, Summary: r.Summary(), spill: spill, xBlock: c.x.block,
+		Groups: groups, Encoding: e, Summary: r.Summary(), arena: arena, xBlock: c.x.block,
 	}
 	if e.SparseWidth() > 0 {
 		flat.Sparse = c.sparse.rows()
@@ -211,17 +217,23 @@ func (c *collector[T]) checkPrecision() error {
 }
 
 // numberGroups turns the codes of terms into groups. A row with none is a group of its own.
-func numberGroups(codes []float64, terms *vocabulary) []int {
-	if len(codes) == 0 {
-		return nil
+func numberGroups(codes *store[float64], terms *vocabulary) ([]int, error) {
+	if len(codes.cells) == 0 {
+		return nil, nil
 	}
-	groups, next := make([]int, len(codes)), len(terms.terms)
-	for i, code := range codes {
+	defer codes.clear()
+	groups, err := scratch.Make[int](codes.arena, len(codes.cells))
+	if err != nil {
+		return nil, err
+	}
+	next := len(terms.terms)
+	for i, code := range codes.cells {
+		codes.touch(i)
 		if isNaN(code) || terms.overflow {
 			code = float64(next)
 			next++
 		}
 		groups[i] = int(code)
 	}
-	return groups
+	return groups, nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // Files are read in blocks of about this size.
@@ -47,7 +49,7 @@ type file struct {
 	emptyEnd int      // the line from which its last rows hold only empty cells, or 0
 	decoder  *decoder // nil unless it is text
 	closer   io.Closer
-	spill    *spill // for a copy of a file that cannot be read in order
+	arena    *scratch.Arena // for a copy of a file that cannot be read in order
 
 	fill     func(b *block, rows int) error // reads about that many rows at most into a block that may have been used
 	progress func() float64
@@ -60,7 +62,7 @@ type request struct {
 	Source
 	expected *Encoding // of the model that the file is for, or nil
 	missing  *missingSet
-	spill    *spill
+	arena    *scratch.Arena
 }
 
 // open also reads the first block, so that by the time anything is allocated
@@ -69,16 +71,16 @@ func open(src Source, expected *Encoding, blockRows int) (*file, error) {
 	if err := src.DateOrder.check(); err != nil {
 		return nil, err
 	}
-	r := request{src, expected, newMissingSet(src.Missing), newSpill(src.Scratch)}
+	r := request{src, expected, newMissingSet(src.Missing), src.Scratch.arena()}
 	if expected != nil {
 		r.missing = newMissingSet(slices.Concat(src.Missing, expected.stored.Missing))
 	}
 	f, err := r.open()
 	if err != nil {
-		r.spill.close()
+		r.arena.Close()
 		return nil, err
 	}
-	f.spill = r.spill
+	f.arena = r.arena
 	// The short rows of a Table are padded, so bytes alone do not bound a block's cells.
 	f.missing, f.rows = r.missing, min(blockRows, max(1, blockBytes/max(1, f.width)))
 	first := new(block)
@@ -115,7 +117,7 @@ func (f *file) close() {
 		_ = f.closer.Close()
 		f.closer = nil
 	}
-	f.spill.close()
+	f.arena.Close()
 }
 
 func (f *file) remark(format string, args ...any) {
@@ -140,7 +142,7 @@ func (r request) open() (*file, error) {
 		if !format.Recognise(data.head) {
 			continue
 		}
-		in := &Input{Reader: data, Sheet: r.Sheet, section: data.section, spill: r.spill}
+		in := &Input{Reader: data, Sheet: r.Sheet, section: data.section, arena: r.arena}
 		if r.expected != nil {
 			in.Columns = r.expected.namesOf(false, true)
 		}
@@ -155,7 +157,7 @@ func (r request) open() (*file, error) {
 	}
 	var f *file
 	if data.isArray() {
-		f, err = openArrays(data, r.Labels, r.spill)
+		f, err = openArrays(data, r.Labels, r.arena)
 	} else {
 		f, err = r.openText(data)
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"unsafe"
 
-	"github.com/rprop/rprop/internal/memory"
 	"github.com/rprop/rprop/internal/scratch"
 )
 
@@ -14,7 +14,7 @@ import (
 // data is allocated here, and only once the memory for it is known to be there.
 type store[T any] struct {
 	cells []T
-	spill *spill         // nil to stay in memory
+	arena *scratch.Arena // nil to stay in memory
 	block *scratch.Block // that holds the cells, if they are on disk
 }
 
@@ -46,7 +46,7 @@ func (s *store[T]) reserve(n int, progress float64, cause string) error {
 }
 
 func (s *store[T]) limit() int64 {
-	if s.spill != nil {
+	if s.arena != nil {
 		return max(maxValues, math.MaxInt>>20)
 	}
 	return maxValues
@@ -54,20 +54,31 @@ func (s *store[T]) limit() int64 {
 
 // grow moves the cells to so many bytes, in memory or on disk.
 func (s *store[T]) grow(bytes int64, cause string) (err error) {
-	if s.block != nil {
-		if err = s.block.Grow(bytes, cause); err == nil {
-			s.cells = scratch.Values[T](s.block)[:len(s.cells)]
+	var block *scratch.Block
+	if s.block == nil {
+		if block, err = s.arena.Reserve(bytes, cause); err != nil {
+			return err
 		}
+	} else if err = s.block.Grow(bytes, cause); err == nil {
+		s.cells = scratch.Values[T](s.block)[:len(s.cells)]
+		return nil
+	} else if !s.arena.Excuses(err, bytes) {
 		return err
 	}
-	if s.block, err = s.spill.block(bytes, cause); s.block != nil {
-		s.cells = append(scratch.Values[T](s.block)[:0], s.cells...)
-	} else if err == nil {
-		if err = memory.Check(bytes, cause); err == nil {
-			s.cells = append(make([]T, 0, bytes/int64(unsafe.Sizeof(*new(T)))), s.cells...)
-		}
+	if block != nil {
+		s.cells = append(scratch.Values[T](block)[:0], s.cells...)
+	} else {
+		s.cells = append(make([]T, 0, bytes/int64(unsafe.Sizeof(*new(T)))), s.cells...)
 	}
-	return err
+	s.block.Close()
+	s.block = block
+	return nil
+}
+
+// clear empties the store, and gives back its file.
+func (s *store[T]) clear() {
+	s.block.Close()
+	s.cells, s.block = nil, nil
 }
 
 // touch tells a store on disk how far a sweep has come.
@@ -132,8 +143,12 @@ func appendConverted[T, U Float](dst *store[U], cells []T, progress float64, cau
 	}
 	start := len(dst.cells)
 	dst.cells = dst.cells[:start+len(cells)]
-	for i, v := range cells {
-		dst.cells[start+i] = U(v)
+	for part := range slices.Chunk(cells, blockValues) {
+		dst.touch(start)
+		for i, v := range part {
+			dst.cells[start+i] = U(v)
+		}
+		start += len(part)
 	}
 	return nil
 }

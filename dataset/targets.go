@@ -7,6 +7,8 @@ import (
 	"math"
 	"regexp"
 	"slices"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // encodeTargets chooses the task, and returns the targets or the labels.
@@ -31,11 +33,19 @@ func (l *loader[T]) encodeTargets(stored *storedEncoding, task Task) (y []float6
 		stored.Classes, labels, err = l.classify(y)
 		return nil, labels, err
 	}
-	if y, err = l.yesOrNo(y); err != nil || task == MultiLabel {
+	oneHot, err := l.yesOrNo(y, true)
+	if err != nil || task == MultiLabel {
 		return y, nil, err
 	}
-	if labels = oneHotLabels(y, len(l.targets)); labels == nil {
+	if !oneHot {
 		return nil, nil, errors.New("to classify by several targets, exactly one must be set in each row: choose one target, or the multilabel task")
+	}
+	if labels, err = scratch.Make[int](l.y.arena, l.summary.Rows); err != nil {
+		return nil, nil, err
+	}
+	for row := range labels {
+		l.y.touch(row * len(l.targets))
+		labels[row] = onlyFlag(y[row*len(l.targets):][:len(l.targets)])
 	}
 	stored.Classes = numberedClasses(len(l.targets))
 	if l.named() {
@@ -58,13 +68,13 @@ var className = regexp.MustCompile(`(?i)(^|[^\pL])(class|label|category|digit|sp
 
 func (l *loader[T]) chooseTask(y []float64) (task Task, reason string, err error) {
 	if len(l.targets) > 1 {
-		flags, err := l.yesOrNo(y)
+		oneHot, err := l.yesOrNo(y, false)
 		switch {
 		case err != nil && slices.ContainsFunc(l.targets, func(c *column) bool { return c.content == words }):
 			return "", "", err
 		case err != nil:
 			return Regression, "", nil
-		case oneHotLabels(flags, len(l.targets)) != nil:
+		case oneHot:
 			return Classification, "one-hot targets", nil
 		}
 		return MultiLabel, "yes-or-no targets", nil
@@ -115,7 +125,9 @@ func distinctValues(y []float64) []float64 {
 
 func (l *loader[T]) classify(y []float64) (classes []string, labels []int, err error) {
 	target := l.targets[0]
-	labels = make([]int, len(y))
+	if labels, err = scratch.Make[int](l.y.arena, len(y)); err != nil {
+		return nil, nil, err
+	}
 	if target.content == words {
 		if err := l.checkTerms(target); err != nil {
 			return nil, nil, err
@@ -123,6 +135,7 @@ func (l *loader[T]) classify(y []float64) (classes []string, labels []int, err e
 		var places []int
 		classes, places = target.terms.sorted()
 		for i, code := range y {
+			l.y.touch(i)
 			labels[i] = places[int(code)]
 		}
 	} else {
@@ -134,6 +147,7 @@ func (l *loader[T]) classify(y []float64) (classes []string, labels []int, err e
 			classes = append(classes, formatNumber(v))
 		}
 		for i, v := range y {
+			l.y.touch(i)
 			labels[i], _ = slices.BinarySearch(values, v)
 		}
 	}
@@ -143,20 +157,22 @@ func (l *loader[T]) classify(y []float64) (classes []string, labels []int, err e
 	return classes, labels, nil
 }
 
-// yesOrNo returns y as ones and zeros. A column may say no as 0 or as -1, not both.
-func (l *loader[T]) yesOrNo(y []float64) ([]float64, error) {
-	flags := make([]float64, len(y))
-	for i, c := range l.targets {
-		no := math.NaN()
-		for j := i; j < len(y); j += len(l.targets) {
-			v, ok := y[j], false
+// yesOrNo checks that y says yes or no, and if asked to, turns it into ones and zeros. It
+// reports whether each row has exactly one yes. A column may say no as 0 or as -1, not both.
+func (l *loader[T]) yesOrNo(y []float64, convert bool) (oneHot bool, err error) {
+	oneHot = true
+	noes, flags := slices.Repeat([]float64{math.NaN()}, len(l.targets)), make([]float64, len(l.targets))
+	for first := 0; first < len(y); first += len(flags) {
+		l.y.touch(first)
+		for i, c := range l.targets {
+			v, ok := y[first+i], false
 			if c.content == words {
-				flags[j], ok = truth(canonicalKey(c.terms.terms[int(v)].key))
+				flags[i], ok = truth(canonicalKey(c.terms.terms[int(v)].key))
 			} else {
-				if v != 1 && math.IsNaN(no) {
-					no = v
+				if v != 1 && math.IsNaN(noes[i]) {
+					noes[i] = v
 				}
-				flags[j], ok = max(v, 0), v == 1 || v == no && (v == 0 || v == -1)
+				flags[i], ok = max(v, 0), v == 1 || v == noes[i] && (v == 0 || v == -1)
 			}
 			if ok {
 				continue
@@ -165,26 +181,16 @@ func (l *loader[T]) yesOrNo(y []float64) ([]float64, error) {
 			if c.content == words {
 				shown = c.terms.terms[int(v)].name
 			}
-			return nil, fmt.Errorf("the target %s holds %s, which %w", quote(c.name), quote(shown), errNotYesOrNo)
+			return false, fmt.Errorf("the target %s holds %s, which %w", quote(c.name), quote(shown), errNotYesOrNo)
+		}
+		if oneHot = oneHot && onlyFlag(flags) >= 0; convert {
+			copy(y[first:], flags)
 		}
 	}
-	return flags, nil
+	return oneHot, nil
 }
 
 var errNotYesOrNo = errors.New("is not 1 or 0, true or false, or yes or no")
-
-// oneHotLabels returns nil unless each row has exactly one flag set.
-func oneHotLabels(flags []float64, width int) []int {
-	labels := make([]int, 0, len(flags)/width)
-	for row := range slices.Chunk(flags, width) {
-		label := onlyFlag(row)
-		if label < 0 {
-			return nil
-		}
-		labels = append(labels, label)
-	}
-	return labels
-}
 
 // onlyFlag returns the place of the only 1, or -1.
 func onlyFlag(flags []float64) int {

@@ -103,6 +103,7 @@ func (d *Data[T]) WithWeights(weights []float64) (*Data[T], error) {
 	view := *d.view()
 	view.Weights, view.WeightUnit = nil, 1
 	if weights != nil {
+		view.Weights = kernel.Alloc[T](roundUp(view.Panels.Rows, kernel.PanelRows[T]()))
 		setWeights(&view, func(row int) float64 { return weights[row] })
 	}
 	return newData(view)
@@ -119,7 +120,6 @@ func setWeights[T Float](view *pass.Data[T], weightOf func(row int) float64) {
 	if largest > ordinary || largest > 0 && largest < 1.0/ordinary {
 		view.WeightUnit = largest
 	}
-	view.Weights = kernel.Alloc[T](roundUp(view.Panels.Rows, kernel.PanelRows[T]()))
 	row := 0
 	for _, span := range view.Spans {
 		for stored := span.First; stored < span.End; stored, row = stored+1, row+1 {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
@@ -16,8 +15,7 @@ import (
 )
 
 // A file of packed data is the image of its memory: a header, padded to a page, the
-// sparse rows' starts, the row weights, the panels, the sparse values and their
-// indexes. Each of the first three is padded to a line. A CRC-32C of all that ends it.
+// parts of a [layout], and a CRC-32C of all that.
 type dataHeader struct {
 	Magic                                       [8]byte
 	Version, ValueBytes                         uint32
@@ -34,10 +32,6 @@ const (
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func bytesOf[V any](values []V) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(*new(V))))
-}
 
 // WriteTo writes the packed rows and their weights for [OpenData]. It refuses a
 // view from [Data.Slice], which does not own the rows around it.
@@ -56,14 +50,11 @@ func (d *Data[T]) WriteTo(w io.Writer) (written int64, err error) {
 		SparseWidth: uint64(stored.SparseWidth), Entries: uint64(len(stored.Sparse.Values)),
 		WeightUnit: view.WeightUnit, Labelled: stored.Labelled, Weighted: view.Weights != nil,
 	})
-	starts := make([]int64, roundUp(len(stored.Sparse.Starts), lineBytes/8))
-	for r, start := range stored.Sparse.Starts {
-		starts[r] = int64(start)
-	}
+	starts := scratch.Int64Bytes(stored.Sparse.Starts)
 	var sum uint32
 	for _, part := range [][]byte{
-		header, make([]byte, headerBytes-len(header)), bytesOf(starts), bytesOf(view.Weights),
-		bytesOf(stored.Values), bytesOf(stored.Sparse.Values), bytesOf(stored.Sparse.Indexes),
+		header, make([]byte, headerBytes-len(header)), starts, make([]byte, -len(starts)&(lineBytes-1)), scratch.Bytes(view.Weights),
+		scratch.Bytes(stored.Values), scratch.Bytes(stored.Sparse.Values), scratch.Bytes(stored.Sparse.Indexes),
 	} {
 		for chunk := range slices.Chunk(part, scratch.ResidentBytes) {
 			n, err := w.Write(chunk)
@@ -122,14 +113,8 @@ func viewFile[T Float](block *scratch.Block) (*Data[T], error) {
 	stored := &pass.Panels[T]{
 		Rows: int(h.Rows), Inputs: int(h.Inputs), Targets: int(h.Targets), Labelled: h.Labelled, SparseWidth: int(h.SparseWidth), Block: block,
 	}
-	var starts, weights int64
-	if h.SparseWidth > 0 {
-		starts = (int64(h.Rows)*8/lineBytes + 1) * lineBytes / 8
-	}
-	if panel := int64(kernel.PanelRows[T]()); h.Weighted {
-		weights = (int64(h.Rows) + panel - 1) / panel * panel
-	}
-	switch size := headerBytes + 8*starts + storedBytes[T](weights+stored.Length(), int64(h.Entries)) + crc32.Size; {
+	parts := layOut(stored, h.Weighted, int64(h.Entries))
+	switch size := headerBytes + parts.bytes() + crc32.Size; {
 	case int64(len(bytes)) < size:
 		return nil, fmt.Errorf("%w: it has %d of %d bytes", tensorfile.ErrTruncated, len(bytes), size)
 	case int64(len(bytes)) > size || !sumMatches(bytes, block):
@@ -137,15 +122,8 @@ func viewFile[T Float](block *scratch.Block) (*Data[T], error) {
 	}
 
 	view := pass.Data[T]{Panels: stored, Spans: []pass.Span{{End: stored.Rows}}, Ends: []int{stored.Rows}, WeightUnit: h.WeightUnit}
-	wideStarts, bytes := cut[int64](bytes[headerBytes:], int(starts))
-	view.Weights, bytes = cut[T](bytes, int(weights))
-	carve(stored, bytes, int(h.Entries))
-	if starts > 0 {
-		stored.Sparse.Starts = make([]int, stored.Rows+1)
-		for r := range stored.Sparse.Starts {
-			stored.Sparse.Starts[r] = int(wideStarts[r])
-		}
-	}
+	parts.carve(&view, bytes[headerBytes:])
+	stored.Sparse.Starts = scratch.Ints(bytes[headerBytes:], len(stored.Sparse.Starts))
 	if err := checkStored(&view); err != nil {
 		return nil, fmt.Errorf("%w: %w", tensorfile.ErrCorrupt, err)
 	}

@@ -19,64 +19,99 @@ func (p *packer[T, S]) mayBeOnDisk() bool {
 }
 
 // packInPiles has the same result as a plain run of p.
-func (p *packer[T, S]) packInPiles(pool *parallel.Pool) {
+func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 	d, features := p.stored, p.stored.Features()
-	pileTasks := 1 + pileBytes/(p.taskRows*features*sizeOf[T]())
-	pileRows := pileTasks * p.taskRows
-	places := placesByRow(p.order, p.x.Len())
-	p.slots = make([]int32, d.Rows)
-	dealt := make([]int32, (d.Rows-1)/pileRows+1)
-	for _, place := range places {
-		pile := int(place) / pileRows
-		p.slots[place] = int32(pile*pileRows) + dealt[pile]
-		dealt[pile]++
+	pileRows := (1 + pileBytes/(p.taskRows*features*sizeOf[T]())) * p.taskRows
+	if err := p.deal(pool, pileRows); err != nil {
+		return err
 	}
-	for len(places) > 0 && !parallel.Stopped(p.stop) {
-		n := min(4*pileRows, len(places))
-		pool.Run((n-1)/p.taskRows+1, &dealer[T, S]{p, places[:n]})
-		places = places[n:]
-		d.Block.Evict()
-	}
-
-	p.pile = make([]T, min(pileRows, d.Rows)*features)
+	p.pile, p.slots = make([]T, min(pileRows, d.Rows)*features), make([]int32, min(pileRows, d.Rows))
 	for ; p.pileStart < d.Rows && !p.faulty.Load() && !parallel.Stopped(p.stop); p.pileStart += min(pileRows, d.Rows-p.pileStart) {
 		rows := min(pileRows, d.Rows-p.pileStart)
 		panels := d.Values[p.pileStart*features:][:roundUp(rows, kernel.PanelRows[T]())*features]
 		copy(p.pile, panels)
+		for slot := range rows {
+			p.slots[int(p.pile[slot*features+d.Inputs])] = int32(slot)
+		}
 		clear(panels[len(panels)-d.PanelLength():]) // whose last lines may get no rows
 		pool.Run((rows-1)/p.taskRows+1, p)
-		d.Block.Evict()
+		p.evict()
 	}
+	return nil
 }
 
-// placesByRow returns the places in order, sorted by which of so many rows each holds.
-func placesByRow(order []int32, rows int) []int32 {
-	starts, places := make([]int32, rows+1), make([]int32, len(order))
+func (p *packer[T, S]) evict() {
+	p.stored.Block.Evict()
+	p.arena.Evict()
+}
+
+// deal stages each row in the next free slot of its pile.
+func (p *packer[T, S]) deal(pool *parallel.Pool, pileRows int) error {
+	arena := p.arena.Temporary()
+	defer arena.Close()
+	places, ends, err := placesByRow(arena, p.order, p.x.Len())
+	if err != nil {
+		return err
+	}
+	job := &dealer[T, S]{packer: p, pileRows: pileRows}
+	dealt, row := make([]int32, (len(places)-1)/pileRows+1), 0
+	for first := 0; first < len(places) && !parallel.Stopped(p.stop); first += len(job.moves) {
+		arena.Evict()
+		p.stored.Block.Evict()
+		job.moves = job.moves[:0]
+		for i, place := range places[first:][:min(2*pileRows, len(places)-first)] {
+			for int(ends[row]) <= first+i {
+				row++
+			}
+			pile := int(place) / pileRows
+			job.moves = append(job.moves, move{int32(row), int32(pile*pileRows) + dealt[pile], place})
+			dealt[pile]++
+		}
+		pool.Run((len(job.moves)-1)/p.taskRows+1, job)
+	}
+	return nil
+}
+
+// placesByRow returns the places in order, sorted by which of so many rows each holds,
+// and where the places of each row end.
+func placesByRow(arena *scratch.Arena, order []int32, rows int) (places, ends []int32, err error) {
+	if ends, err = scratch.Make[int32](arena, rows+1); err != nil {
+		return nil, nil, err
+	}
+	if places, err = scratch.Make[int32](arena, len(order)); err != nil {
+		return nil, nil, err
+	}
 	for _, r := range order {
-		starts[r+1]++
+		ends[r+1]++
 	}
 	for r := range rows {
-		starts[r+1] += starts[r]
+		ends[r+1] += ends[r]
 	}
 	for place, r := range order {
-		places[starts[r]] = int32(place)
-		starts[r]++
+		places[ends[r]] = int32(place)
+		ends[r]++
 	}
-	return places
+	return places, ends, nil
 }
 
-// dealer is the job of staging the rows for some places in their piles.
+// move takes one of the caller's rows to a slot, on its way to a place in the same pile.
+type move struct{ row, slot, place int32 }
+
+// dealer is the job of making some moves.
 type dealer[T, S Float] struct {
 	*packer[T, S]
-	places []int32
+	pileRows int
+	moves    []move
 }
 
 func (d *dealer[T, S]) Do(worker, task int) {
-	space, features, places := d.space(worker), d.stored.Features(), d.places[task*d.taskRows:]
-	for _, place := range places[:min(d.taskRows, len(places))] {
+	space, features, moves := d.space(worker), d.stored.Features(), d.moves[task*d.taskRows:]
+	for _, m := range moves[:min(d.taskRows, len(moves))] {
 		if parallel.Stopped(d.stop) {
 			return
 		}
-		d.stage(d.stored.Values[int(d.slots[place])*features:][:features], space, int(d.order[place]))
+		staged := d.stored.Values[int(m.slot)*features:][:features]
+		d.stage(staged, space, int(m.row))
+		staged[d.stored.Inputs] = T(int(m.place) % d.pileRows) // in the column that will become the constant one
 	}
 }

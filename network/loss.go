@@ -2,8 +2,8 @@ package network
 
 import (
 	"cmp"
+	"iter"
 	"math"
-	"slices"
 
 	"github.com/rprop/rprop/internal/enum"
 )
@@ -64,57 +64,69 @@ func (l Loss) BestConstant(targets, weights []float64, parameter float64) float6
 	if weights != nil && len(weights) != len(targets) {
 		return math.NaN()
 	}
-	sample := make([]weighted, 0, len(targets))
-	total := 0.0
-	for i, t := range targets {
-		w := 1.0
-		if weights != nil {
-			w = weights[i]
+	sample := func(yield func(value, weight float64) bool) {
+		for i, t := range targets {
+			if weights == nil && !yield(t, 1) || weights != nil && weights[i] > 0 && !yield(t, weights[i]) {
+				return
+			}
 		}
-		if w > 0 {
-			sample, total = append(sample, weighted{t, w}), total+w
+	}
+	first, low, high, total := math.NaN(), math.Inf(1), math.Inf(-1), 0.0
+	for value, weight := range sample {
+		if total == 0 {
+			first = value
 		}
+		low, high, total = min(low, value), max(high, value), total+weight
 	}
 	switch {
-	case len(sample) == 0:
+	case total == 0 || math.IsNaN(low):
 		return math.NaN()
 	case l == Quantile:
-		return quantileOf(sample, float64(parameter*total))
+		return quantileOf(sample, low, high, float64(parameter*total))
 	case l == Huber:
-		return huberCentre(sample, cmp.Or(parameter, 1))
+		return huberCentre(sample, low, high, cmp.Or(parameter, 1))
 	}
 	mean := 0.0
-	for _, s := range sample {
-		mean += float64(s.weight / total * (s.value - sample[0].value)) // exact for a constant column
+	for value, weight := range sample {
+		mean += float64(weight / total * (value - first)) // exact for a constant column
 	}
-	return sample[0].value + mean
+	return first + mean
 }
 
-type weighted struct{ value, weight float64 }
-
-func byValue(a, b weighted) int { return cmp.Compare(a.value, b.value) }
-
-// quantileOf returns the least value that has the given weight at or below it.
-func quantileOf(sample []weighted, weight float64) float64 {
-	slices.SortStableFunc(sample, byValue)
-	for _, s := range sample {
-		if weight -= s.weight; weight <= 0 {
-			return s.value
+// quantileOf returns the least value that has the given weight at or below it. It bisects
+// the values from low to high, as a sort would need a copy of them.
+func quantileOf(sample iter.Seq2[float64, float64], low, high, wanted float64) float64 {
+	for low < high {
+		middle := float64(low/2) + float64(high/2)
+		if !(middle >= low && middle < high) {
+			middle = low
+		}
+		below, above, reached := low, high, 0.0
+		for value, weight := range sample {
+			if value <= middle {
+				below, reached = max(below, value), reached+weight
+			} else {
+				above = min(above, value)
+			}
+		}
+		if reached >= wanted {
+			high = below
+		} else {
+			low = above
 		}
 	}
-	return sample[len(sample)-1].value
+	return low
 }
 
 // huberCentre bisects for the value about which the clipped residuals cancel.
-func huberCentre(sample []weighted, delta float64) float64 {
-	low, high := slices.MinFunc(sample, byValue).value, slices.MaxFunc(sample, byValue).value
+func huberCentre(sample iter.Seq2[float64, float64], low, high, delta float64) float64 {
 	for high-low > 1e-12*delta {
 		middle, pull := float64(low/2)+float64(high/2), 0.0
 		if middle <= low || middle >= high {
 			break
 		}
-		for _, s := range sample {
-			pull += float64(s.weight * min(max(s.value-middle, -delta), delta))
+		for value, weight := range sample {
+			pull += float64(weight * min(max(value-middle, -delta), delta))
 		}
 		if pull > 0 {
 			low = middle

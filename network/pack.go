@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rprop/rprop/internal/pass"
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/shuffle"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/parallel"
@@ -15,6 +16,8 @@ import (
 
 // PackOptions are the optional parts of [Pack].
 type PackOptions struct {
+	private[pass.Packing] //nolint:unused // pass.Open reaches it
+
 	// Weights multiply each row's loss, and are not negative. Nil means all ones.
 	Weights []float64
 	// Rows lists the rows to take. Nil means all.
@@ -45,19 +48,31 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	order := packingOrder(x.Len(), opts.Rows, opts.InOrder)
+	arena := pass.Open(&opts).Arena.Temporary()
+	if arena == nil {
+		arena = scratch.NewArena(scratch.Place(opts.Scratch), fmt.Sprintf("packing %d rows", x.Len()))
+	}
+	defer arena.Close()
+	order, err := packingOrder(arena, x.Len(), &opts)
+	if err != nil {
+		return nil, err
+	}
 	stored := &pass.Panels[T]{
 		Rows: len(order), Inputs: x.Columns(), Targets: y.Columns(), SparseWidth: x.SparseWidth(),
 		Labelled: y.labels != nil && len(opts.Output.Scale) == 0,
 	}
-	if err := place(stored, &x, order, &opts); err != nil {
+	view := pass.Data[T]{Panels: stored, Spans: []pass.Span{{End: stored.Rows}}, Ends: []int{stored.Rows}, WeightUnit: 1}
+	if err := place(&view, &x, order, &opts); err != nil {
 		return nil, err
+	}
+	if opts.Weights != nil {
+		setWeights(&view, func(row int) float64 { return opts.Weights[order[row]] })
 	}
 
 	pool := parallel.NewPool(cmp.Or(opts.Workers, kernel.Cores()))
 	defer pool.Close()
 	p := &packer[T, S]{
-		stored: stored, x: x, y: y, order: order, set: set, stop: opts.Stop,
+		stored: stored, x: x, y: y, order: order, arena: arena, set: set, stop: opts.Stop,
 		scaler: newScaler[T, S](set, stored.Features(), stored.Inputs, opts.Input), spaces: make([]packSpace[T, S], pool.Workers()),
 		taskRows: roundUp(1+packTaskValues/(stored.Features()+len(stored.Sparse.Values)/stored.Rows), kernel.PanelRows[T]()),
 	}
@@ -67,21 +82,18 @@ func Pack[T, S Float](x, y Matrix[S], opts PackOptions) (*Data[T], error) {
 		p.scaler.scale(stored.Inputs+1, stored.Targets, opts.Output)
 	}
 	if p.mayBeOnDisk() {
-		p.packInPiles(pool)
+		err = p.packInPiles(pool)
 	} else {
 		pool.Run((stored.Rows-1)/p.taskRows+1, p)
 	}
 	if parallel.Stopped(opts.Stop) {
-		stored.Block.Close()
-		return nil, context.Canceled
+		err = context.Canceled
+	} else if p.faulty.Load() {
+		err = p.firstFault()
 	}
-	if p.faulty.Load() {
+	if err != nil {
 		stored.Block.Close()
-		return nil, p.firstFault()
-	}
-	view := pass.Data[T]{Panels: stored, Spans: []pass.Span{{End: stored.Rows}}, Ends: []int{stored.Rows}, WeightUnit: 1}
-	if opts.Weights != nil {
-		setWeights(&view, func(row int) float64 { return opts.Weights[order[row]] })
+		return nil, err
 	}
 	return newData(view)
 }
@@ -134,22 +146,29 @@ func checkPack[S Float](x, y *Matrix[S], opts *PackOptions) error {
 // the whole set evenly, and only the windows are shuffled.
 const runRows, windowRows = 16, 1 << 14
 
-func packingOrder(all int, chosen []int, inOrder bool) []int32 {
+func packingOrder(arena *scratch.Arena, all int, opts *PackOptions) ([]int32, error) {
+	if order := pass.Open(opts).Order; order != nil {
+		return order, nil
+	}
+	chosen := opts.Rows
 	if chosen != nil {
 		all = len(chosen)
 	}
-	order := make([]int32, 0, all)
-	if inOrder {
-		for r := range all {
-			order = append(order, int32(r))
+	order, err := scratch.Make[int32](arena, all)
+	if err != nil {
+		return nil, err
+	}
+	if opts.InOrder {
+		for r := range order {
+			order[r] = int32(r)
 		}
 	} else {
-		order = appendShuffled(order, all)
+		order = appendShuffled(order[:0], all)
 	}
 	for i := range chosen {
 		order[i] = int32(chosen[order[i]])
 	}
-	return order
+	return order, nil
 }
 
 func appendShuffled(order []int32, all int) []int32 {
@@ -174,6 +193,7 @@ type packer[T, S Float] struct {
 	stored   *pass.Panels[T]
 	x, y     Matrix[S]
 	order    []int32
+	arena    *scratch.Arena
 	set      *kernel.Set[T]
 	scaler   *scaler[T, S]
 	spaces   []packSpace[T, S] // for each worker
@@ -182,8 +202,8 @@ type packer[T, S Float] struct {
 	faulty   atomic.Bool
 
 	// These are for [packer.packInPiles].
-	slots     []int32 // where the row for each place has been dealt to
-	pile      []T     // the staged rows from the slot pileStart on
+	pile      []T     // the staged rows for the places from pileStart on
+	slots     []int32 // where the row for each of those places is in the pile
 	pileStart int
 }
 
@@ -226,7 +246,7 @@ func (p *packer[T, S]) Do(worker, task int) {
 			if row := stager.rows[i*width:][:width]; p.pile == nil {
 				p.stage(row, space, int(r))
 			} else {
-				copy(row, p.pile[(int(p.slots[first+i])-p.pileStart)*features:][:features])
+				copy(row, p.pile[int(p.slots[first+i-p.pileStart])*features:][:features])
 			}
 			if d.SparseWidth > 0 {
 				finite = putSparse(&d.Sparse, d.Sparse.Starts[first+i], &p.x, int(r)) && finite

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"unsafe"
 
 	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
@@ -24,61 +23,70 @@ type Scratch struct {
 // mappedBytes is the size from which panels are worth a mapping of their own.
 const mappedBytes = 8 << 20
 
-// place makes room for the panels, and for the sparse parts of x's rows in the given order.
-func place[T, S Float](stored *pass.Panels[T], x *Matrix[S], order []int32, opts *PackOptions) error {
-	entries := int64(0)
-	if x.sparse != nil {
-		stored.Sparse.Starts = make([]int, len(order)+1)
-		for i, r := range order {
-			indexes, _ := x.SparseRow(int(r))
-			entries += int64(len(indexes))
-			stored.Sparse.Starts[i+1] = int(entries)
-		}
+// place makes room for the panels, for any weights, and for the sparse parts of x's rows in the given order.
+func place[T, S Float](view *pass.Data[T], x *Matrix[S], order []int32, opts *PackOptions) error {
+	stored, entries := view.Panels, int64(0)
+	for i := 0; x.sparse != nil && i < len(order); i++ {
+		indexes, _ := x.SparseRow(int(order[i]))
+		entries += int64(len(indexes))
 	}
-	length, bytes := stored.Length(), storedBytes[T](stored.Length(), entries)
+	parts := layOut(stored, opts.Weights != nil, entries)
 	cause := fmt.Sprintf("packing %d rows of %d values", stored.Rows, stored.Features())
-	if bytes > math.MaxInt/2 {
+	if parts.bytes() > math.MaxInt/2 {
 		return fmt.Errorf("%w: %s needs more addresses than there are", ErrShape, cause)
 	}
 	var err error
-	if stored.Block, err = scratch.Place(opts.Scratch).Reserve(bytes, scratch.HalfOfMemory, cause); err != nil {
+	if stored.Block, err = scratch.Place(opts.Scratch).Reserve(parts.bytes(), scratch.HalfOfMemory, cause); err != nil {
 		return err
 	}
-	if stored.Block == nil && bytes >= mappedBytes {
-		stored.Block = scratch.Anonymous(int(bytes))
+	if stored.Block == nil && parts.bytes() >= mappedBytes {
+		stored.Block = scratch.Anonymous(int(parts.bytes()))
 	}
 	if stored.Block != nil {
 		scratch.Tie(stored, stored.Block)
-		carve(stored, scratch.Values[byte](stored.Block), int(entries))
-		return nil
-	}
-	if stored.Values = allocUnlessStopped[T](int(length), opts.Stop); stored.Values == nil {
+		parts.carve(view, scratch.Values[byte](stored.Block))
+	} else if values := allocUnlessStopped[T](int(parts.bytes())/sizeOf[T]()+1, opts.Stop); values != nil {
+		parts.carve(view, scratch.Bytes(values))
+	} else {
 		return context.Canceled
 	}
-	if x.sparse != nil {
-		stored.Sparse.Indexes, stored.Sparse.Values = make([]int32, entries), make([]T, entries)
+	for i := 0; x.sparse != nil && i < len(order); i++ {
+		indexes, _ := x.SparseRow(int(order[i]))
+		stored.Sparse.Starts[i+1] = stored.Sparse.Starts[i] + len(indexes)
 	}
 	return nil
 }
 
-// storedBytes returns the size of so many values of panels and so many sparse entries.
-func storedBytes[T Float](length, entries int64) int64 {
-	return (length+entries)*int64(sizeOf[T]()) + 4*entries
-}
+// layout is the lengths of the parts of packed rows, in their order: the sparse rows'
+// starts, the row weights, the panels, the sparse values and their indexes. Each of
+// the first three is whole lines, and a start has the room of an int64.
+type layout[T Float] struct{ starts, weights, panels, entries int64 }
 
-// carve lays the panels, the sparse values and their indexes end to end.
-func carve[T Float](stored *pass.Panels[T], bytes []byte, entries int) {
-	stored.Values, bytes = cut[T](bytes, int(stored.Length()))
-	stored.Sparse.Values, bytes = cut[T](bytes, entries)
-	stored.Sparse.Indexes, _ = cut[int32](bytes, entries)
-}
-
-// cut views the start of some aligned bytes as n values, or as nil for none.
-func cut[V any](bytes []byte, n int) (values []V, rest []byte) {
-	if rest = bytes[n*int(unsafe.Sizeof(*new(V))):]; n > 0 {
-		values = unsafe.Slice((*V)(unsafe.Pointer(&bytes[0])), n)
+func layOut[T Float](stored *pass.Panels[T], weighted bool, entries int64) layout[T] {
+	l, rows := layout[T]{panels: stored.Length(), entries: entries}, int64(stored.Rows)
+	if stored.SparseWidth > 0 {
+		l.starts = (rows*8/lineBytes + 1) * lineBytes / 8
 	}
-	return values, rest
+	if panel := int64(kernel.PanelRows[T]()); weighted {
+		l.weights = (rows + panel - 1) / panel * panel
+	}
+	return l
+}
+
+func (l layout[T]) bytes() int64 {
+	return 8*l.starts + (l.weights+l.panels+l.entries)*int64(sizeOf[T]()) + 4*l.entries
+}
+
+// carve makes the parts of view out of bytes.
+func (l layout[T]) carve(view *pass.Data[T], bytes []byte) {
+	stored := view.Panels
+	if l.starts > 0 {
+		stored.Sparse.Starts, _ = scratch.Cut[int](bytes, stored.Rows+1)
+	}
+	view.Weights, bytes = scratch.Cut[T](bytes[8*l.starts:], int(l.weights))
+	stored.Values, bytes = scratch.Cut[T](bytes, int(l.panels))
+	stored.Sparse.Values, bytes = scratch.Cut[T](bytes, int(l.entries))
+	stored.Sparse.Indexes, _ = scratch.Cut[int32](bytes, int(l.entries))
 }
 
 // allocUnlessStopped does not wait out the zeroing of a large block, which can

@@ -1,10 +1,12 @@
 package feature
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"sync"
 
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
 )
@@ -13,11 +15,11 @@ import (
 // nothing is copied, and one that [Encoder.Fault] refuses becomes all NaN. A sparse
 // part is copied if it changes.
 func (e *Encoder[T]) Encode(x network.Matrix[T]) (network.Matrix[T], error) {
-	return e.EncodeInto(x, nil, nil)
+	return e.EncodeInto(nil, x)
 }
 
-// EncodeInto is [Encoder.Encode] with room for x's sparse entries, unless that is nil.
-func (e *Encoder[T]) EncodeInto(x network.Matrix[T], inputs []int32, values []T) (network.Matrix[T], error) {
+// EncodeInto is [Encoder.Encode] with an arena for that copy.
+func (e *Encoder[T]) EncodeInto(arena *scratch.Arena, x network.Matrix[T]) (network.Matrix[T], error) {
 	columns := x.Columns()
 	if len(e.spec.Columns) > 0 {
 		columns = len(e.spec.Columns)
@@ -38,7 +40,7 @@ func (e *Encoder[T]) EncodeInto(x network.Matrix[T], inputs []int32, values []T)
 	if x.SparseWidth() == 0 {
 		return dense, nil
 	}
-	return e.encodeSparse(dense, x, inputs[:0], values[:0])
+	return e.encodeSparse(arena, dense, x)
 }
 
 // Changes reports whether the networks see anything but the caller's own values.
@@ -66,21 +68,19 @@ func (e *Encoder[T]) encodeDense(x network.Matrix[T]) network.Matrix[T] {
 	return network.Computed(x.Len(), len(e.spec.Features), fill)
 }
 
-// SparseEntries returns the number of values in the sparse part of a checked matrix.
-func SparseEntries[T network.Float](x *network.Matrix[T]) (entries int) {
-	for r := 0; r < x.Len() && x.SparseWidth() > 0; r++ {
+func (e *Encoder[T]) encodeSparse(arena *scratch.Arena, dense, x network.Matrix[T]) (network.Matrix[T], error) {
+	entries := 0
+	for r := range x.Len() {
 		indexes, _ := x.SparseRow(r)
 		entries += len(indexes)
 	}
-	return entries
-}
-
-func (e *Encoder[T]) encodeSparse(dense, x network.Matrix[T], inputs []int32, scaled []T) (network.Matrix[T], error) {
-	starts := make([]int, x.Len()+1)
-	if inputs == nil {
-		entries := SparseEntries(&x)
-		inputs, scaled = make([]int32, 0, entries), make([]T, 0, entries)
+	starts, startsErr := scratch.Make[int](arena, x.Len()+1)
+	inputs, inputsErr := scratch.Make[int32](arena, entries)
+	scaled, scaledErr := scratch.Make[T](arena, entries)
+	if err := cmp.Or(startsErr, inputsErr, scaledErr); err != nil {
+		return x, err
 	}
+	inputs, scaled = inputs[:0], scaled[:0]
 	for r := range x.Len() {
 		indexes, values := x.SparseRow(r)
 		for k, v := range values {

@@ -22,12 +22,20 @@ type Panels[T Float] struct {
 	Labelled        bool // the targets are one-hot, and stored as the index of the one
 	Sparse          SparseRows[T]
 	SparseWidth     int
-	// Block, unless nil, holds Values and the sparse entries. It is closed once the Panels
+	// Block, unless nil, holds Values, the sparse rows and the first weights. It is closed once the Panels
 	// are garbage, so whoever keeps a view of those must keep the Panels too.
 	Block *scratch.Block
 
 	scan      sync.Once
 	low, high extreme[T]
+}
+
+// Packing is what Fit adds to the options of network.Pack.
+type Packing struct {
+	// Order, unless nil, stands for Rows and InOrder, in half the room. A failure may sort it.
+	Order []int32
+	// Arena holds the caller's lists of rows, which are evicted as packing goes on.
+	Arena *scratch.Arena
 }
 
 // SparseRows has for row r the values from Starts[r] up to Starts[r+1], and their inputs' indexes.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash"
 	"math"
+	"slices"
+	"strconv"
 
 	"github.com/rprop/rprop/network"
 )
@@ -20,9 +22,35 @@ func (e *Examples[T]) Digest(labels []int) string {
 		hashMatrix(&h, &e.Y)
 	}
 	hashValues(&h, e.Weights)
-	fmt.Fprint(h, labels)
+	printNumbers(h, labels)
 	return fmt.Sprintf("%d rows of %d inputs, digest %.12x", e.X.Len(), e.X.Columns(), h.Sum(nil))
 }
+
+// GroupsDigest identifies the groups of the rows.
+func GroupsDigest(groups []int) string {
+	h := sha256.New()
+	printNumbers(h, groups)
+	return fmt.Sprintf("%.12x", h.Sum(nil))
+}
+
+// printNumbers is [fmt.Fprint] without a copy of all the text.
+func printNumbers(h hash.Hash, numbers []int) {
+	text := []byte{'['}
+	for i, n := range numbers {
+		if len(text) > chunkBytes {
+			h.Write(text)
+			text = text[:0]
+		}
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = strconv.AppendInt(text, int64(n), 10)
+	}
+	h.Write(append(text, ']'))
+}
+
+// chunkBytes is about how much is hashed at a time.
+const chunkBytes = 1 << 15
 
 // NetworksDigest identifies some networks, and the text that goes with them.
 func NetworksDigest(nets []*network.Network[float64], text string) string {
@@ -61,13 +89,15 @@ func hashMatrix[T network.Float](h *valueHash, m *network.Matrix[T]) {
 }
 
 func hashValues[T network.Float](h *valueHash, values []T) {
-	h.bytes = h.bytes[:0]
-	for _, v := range values {
-		bits := math.Float64bits(float64(v))
-		if math.IsNaN(float64(v)) { // whose bits differ between CPUs
-			bits = math.Float64bits(math.NaN())
+	for chunk := range slices.Chunk(values, chunkBytes/8) {
+		h.bytes = h.bytes[:0]
+		for _, v := range chunk {
+			bits := math.Float64bits(float64(v))
+			if math.IsNaN(float64(v)) { // whose bits differ between CPUs
+				bits = math.Float64bits(math.NaN())
+			}
+			h.bytes = binary.LittleEndian.AppendUint64(h.bytes, bits)
 		}
-		h.bytes = binary.LittleEndian.AppendUint64(h.bytes, bits)
+		h.Write(h.bytes)
 	}
-	h.Write(h.bytes)
 }

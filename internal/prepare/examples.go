@@ -4,13 +4,11 @@ package prepare
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/rprop/rprop/internal/feature"
-	"github.com/rprop/rprop/internal/memory"
 	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/task"
 	"github.com/rprop/rprop/kernel"
@@ -22,6 +20,8 @@ type Examples[T network.Float] struct {
 	X, Y    network.Matrix[T]
 	Classes []int     // if Y is one-hot, the column of each row's one
 	Weights []float64 // nil for all ones
+	// Arena holds all that is worked out for each row. Lists of rows are of int32, to keep that small.
+	Arena *scratch.Arena
 }
 
 // Check returns an error unless e has some rows, all with so many inputs and
@@ -51,14 +51,12 @@ func (e *Examples[T]) Weight(row int) float64 {
 }
 
 // Used returns the rows whose weight is above zero.
-func (e *Examples[T]) Used() []int {
-	rows := make([]int, 0, e.X.Len())
-	for r := range e.X.Len() {
-		if e.Weight(r) > 0 {
-			rows = append(rows, r)
-		}
+func (e *Examples[T]) Used() ([]int32, error) {
+	rows, err := upTo(e.Arena, e.X.Len())
+	if e.Weights != nil {
+		rows = slices.DeleteFunc(rows, func(r int32) bool { return e.Weights[r] == 0 })
 	}
-	return rows
+	return rows, err
 }
 
 // WeighClasses multiplies each row's weight by its label's, and then, if asked
@@ -77,7 +75,11 @@ func (e *Examples[T]) WeighClasses(labels []int, byLabel map[int]float64, balanc
 			return fmt.Errorf("%w: class %d has weight %v", network.ErrSetting, label, factors[class])
 		}
 	}
-	weights, totals, all := make([]float64, len(e.Classes)), make([]float64, len(labels)), 0.0
+	weights, err := scratch.Make[float64](e.Arena, len(e.Classes))
+	if err != nil {
+		return err
+	}
+	totals, all := make([]float64, len(labels)), 0.0
 	for r, class := range e.Classes {
 		weights[r] = e.Weight(r) * factors[class]
 		totals[class], all = totals[class]+weights[r], all+weights[r]
@@ -92,23 +94,24 @@ func (e *Examples[T]) WeighClasses(labels []int, byLabel map[int]float64, balanc
 }
 
 // Normalise divides the weights by their mean over the used rows, and returns that.
-func (e *Examples[T]) Normalise(used []int) (mean float64) {
+func (e *Examples[T]) Normalise(used []int32) (mean float64, err error) {
 	if e.Weights == nil {
-		return 1
+		return 1, nil
 	}
 	for _, r := range used {
 		mean += e.Weights[r]
 	}
 	mean /= float64(len(used))
-	e.Weights = slices.Clone(e.Weights)
-	for r := range e.Weights {
-		e.Weights[r] /= mean
+	weights, err := scratch.Make[float64](e.Arena, len(e.Weights))
+	for r := range weights {
+		weights[r] = e.Weights[r] / mean
 	}
-	return mean
+	e.Weights = weights
+	return mean, err
 }
 
 // Rarest returns the rows of the smallest class that has at least two, or zero.
-func (e *Examples[T]) Rarest(used []int) (rows int) {
+func (e *Examples[T]) Rarest(used []int32) (rows int) {
 	if e.Classes == nil {
 		return 0
 	}
@@ -124,46 +127,28 @@ func (e *Examples[T]) Rarest(used []int) (rows int) {
 	return rows
 }
 
-// Encoded returns the inputs as a network takes them. They last until the block, which
-// holds sparse ones if memory is short, is closed.
-func (e *Examples[T]) Encoded(spec feature.Spec, place scratch.Place) (x network.Matrix[T], block *scratch.Block, err error) {
+// Encoded returns the inputs as a network takes them. Sparse ones are copied into the arena.
+func (e *Examples[T]) Encoded(spec feature.Spec, arena *scratch.Arena) (x network.Matrix[T], err error) {
 	encoder, err := feature.NewEncoder[T](spec)
 	if err != nil {
-		return x, nil, err
+		return x, err
 	}
-	entries, size := feature.SparseEntries(&e.X), binary.Size(T(0))
-	block, err = place.Reserve(int64(entries)*int64(size+4), scratch.HalfOfMemory, fmt.Sprintf("scaling %d sparse values", entries))
-	if block != nil {
-		x, err = encoder.EncodeInto(e.X, scratch.Values[int32](block)[entries*size/4:], scratch.Values[T](block))
-	} else if err == nil {
-		x, err = encoder.Encode(e.X)
-	}
-	return x, block, err
-}
-
-// CheckRoom returns an error unless memory can hold what is kept of each row while the
-// rows themselves may be on disk: its class, weight and targets, its hash, and its
-// places in the split and in the packing.
-func CheckRoom(rows, targets int) error {
-	// Targets are copied to a list that grows, and one column at a time is sorted.
-	const rowBytes, targetBytes, sortBytes = 64, 16, 32
-	each := rowBytes + targetBytes*int64(targets) + sortBytes*int64(min(targets, 1))
-	return memory.Check(int64(rows)*each, fmt.Sprintf("keeping track of %d rows", rows))
+	return encoder.EncodeInto(arena, e.X)
 }
 
 // Subset returns some of the rows. It copies only what is sparse or computed.
-func (e *Examples[T]) Subset(rows []int) (x, y network.Matrix[T]) {
+func (e *Examples[T]) Subset(rows []int32) (x, y network.Matrix[T]) {
 	dense := func(m *network.Matrix[T]) network.Matrix[T] {
 		views := make([][]T, len(rows))
 		for i, r := range rows {
-			views[i] = m.Row(r)
+			views[i] = m.Row(int(r))
 		}
 		return network.Rows(views)
 	}
 	if x = dense(&e.X); e.X.SparseWidth() > 0 {
 		starts, allIndexes, allValues := []int{0}, []int32(nil), []T(nil)
 		for _, r := range rows {
-			indexes, values := e.X.SparseRow(r)
+			indexes, values := e.X.SparseRow(int(r))
 			allIndexes, allValues = append(allIndexes, indexes...), append(allValues, values...)
 			starts = append(starts, len(allValues))
 		}
@@ -175,20 +160,6 @@ func (e *Examples[T]) Subset(rows []int) (x, y network.Matrix[T]) {
 	return x, dense(&e.Y)
 }
 
-// Rising returns distinct rows in their order in the data, in linear time.
-func Rising(rows []int) []int {
-	present, rising := make([]bool, slices.Max(rows)+1), make([]int, 0, len(rows))
-	for _, r := range rows {
-		present[r] = true
-	}
-	for r, is := range present {
-		if is {
-			rising = append(rising, r)
-		}
-	}
-	return rising
-}
-
 // Weights returns the number of them in a network, without making it.
 func Weights(spec network.Spec) (weights int64) {
 	for i, l := range spec.Layers {
@@ -198,7 +169,7 @@ func Weights(spec network.Spec) (weights int64) {
 }
 
 // Pick returns the values at some indexes, or nil if there are none to pick from.
-func Pick[E any](values []E, indexes []int) []E {
+func Pick[E any, I int | int32](values []E, indexes []I) []E {
 	if values == nil {
 		return nil
 	}

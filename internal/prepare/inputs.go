@@ -59,7 +59,7 @@ type number struct {
 }
 
 // DescribeInputs reads the given rows. It keeps what [Inputs.Knots] needs only if asked to.
-func (e *Examples[T]) DescribeInputs(rows []int, kinds Kinds, forKnots bool, pool *parallel.Pool) (*Inputs, error) {
+func (e *Examples[T]) DescribeInputs(rows []int32, kinds Kinds, forKnots bool, pool *parallel.Pool) (*Inputs, error) {
 	x := &e.X
 	kindOf, err := kinds.byColumn(x.Columns())
 	if err != nil {
@@ -142,7 +142,7 @@ func (k Kinds) byColumn(columns int) ([]columnKind, error) {
 }
 
 // findLevels returns the rising codes of each categorical column.
-func findLevels[T network.Float](x *network.Matrix[T], rows, columns []int) (map[int][]int, error) {
+func findLevels[T network.Float](x *network.Matrix[T], rows []int32, columns []int) (map[int][]int, error) {
 	if len(columns) == 0 {
 		return nil, nil
 	}
@@ -152,7 +152,7 @@ func findLevels[T network.Float](x *network.Matrix[T], rows, columns []int) (map
 		large[i] = map[int]bool{}
 	}
 	for _, r := range rows {
-		row := x.RowInto(buffer, r)
+		row := x.RowInto(buffer, int(r))
 		for i, c := range columns {
 			level, whole := feature.Level(float64(row[c]))
 			switch bit := uint(level - feature.GapLevel); {
@@ -172,7 +172,7 @@ func findLevels[T network.Float](x *network.Matrix[T], rows, columns []int) (map
 
 // calendarParts returns the parts of a time that vary. A cycle counts only if the
 // rows span it twice, or it could not be told from the trend.
-func calendarParts[T network.Float](x *network.Matrix[T], sample []int, column int, times extent) (codes []feature.Feature, numbers []number) {
+func calendarParts[T network.Float](x *network.Matrix[T], sample []int32, column int, times extent) (codes []feature.Feature, numbers []number) {
 	const day, year = 24 * 60 * 60, 365
 	buffer := make([]T, x.Columns())
 	for _, part := range []struct {
@@ -181,7 +181,7 @@ func calendarParts[T network.Float](x *network.Matrix[T], sample []int, column i
 	}{{feature.Hour, 1}, {feature.Weekday, 7}, {feature.MonthDay, 31}, {feature.Month, year}, {feature.YearDay, year}} {
 		seen := extent{math.Inf(1), math.Inf(-1)}
 		for _, r := range sample {
-			if t := float64(x.RowInto(buffer, r)[column]); times.holds(t) && math.Abs(t) <= feature.MaxTime {
+			if t := float64(x.RowInto(buffer, int(r))[column]); times.holds(t) && math.Abs(t) <= feature.MaxTime {
 				v := float64(feature.CalendarPart(part.kind, t))
 				seen = extent{min(seen.low, v), max(seen.high, v)}
 			}
@@ -215,7 +215,7 @@ func (n *number) read(v float64) (float64, bool) {
 
 // addNumbers scales each by a sample. A gap gets the mean, which scales to zero,
 // and leaves the rest to its flag.
-func addNumbers[T network.Float](in *Inputs, x *network.Matrix[T], sample []int, numbers []number, forKnots bool) {
+func addNumbers[T network.Float](in *Inputs, x *network.Matrix[T], sample []int32, numbers []number, forKnots bool) {
 	buffer, sums := make([]T, x.Columns()), make([]moments, len(numbers))
 	for i, n := range numbers {
 		sums[i] = newMoments(n.extent)
@@ -224,7 +224,7 @@ func addNumbers[T network.Float](in *Inputs, x *network.Matrix[T], sample []int,
 		in.samples = make([][]float64, len(numbers))
 	}
 	for _, r := range sample {
-		row := x.RowInto(buffer, r)
+		row := x.RowInto(buffer, int(r))
 		for i := range numbers {
 			if v, present := numbers[i].read(float64(row[numbers[i].Column])); present {
 				if sums[i].add(v, 1); forKnots {
@@ -256,13 +256,13 @@ func addNumbers[T network.Float](in *Inputs, x *network.Matrix[T], sample []int,
 
 // describeSparse scales each index by its largest value. It keeps those that occur
 // twice: most words of a text occur once, and validation could show nothing of them.
-func describeSparse[T network.Float](in *Inputs, x *network.Matrix[T], rows []int) error {
+func describeSparse[T network.Float](in *Inputs, x *network.Matrix[T], rows []int32) error {
 	if in.SparseWidth = x.SparseWidth(); in.SparseWidth == 0 {
 		return nil
 	}
 	largest, repeated := map[int32]float64{}, map[int32]bool{}
 	for _, r := range rows {
-		indexes, values := x.SparseRow(r)
+		indexes, values := x.SparseRow(int(r))
 		in.SparseValues += float64(len(indexes))
 		for i, index := range indexes {
 			size := math.Abs(float64(values[i]))

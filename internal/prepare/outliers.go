@@ -76,7 +76,7 @@ func (e extremes) fences() (tame extent, limits []extent) {
 
 // WithoutWildTargets returns the rows but for a few whose target is wild. Squared
 // errors would be ruled by those, and nothing could be learnt from the rest.
-func (e *Examples[T]) WithoutWildTargets(rows []int, pool *parallel.Pool) []int {
+func (e *Examples[T]) WithoutWildTargets(rows []int32, pool *parallel.Pool) ([]int32, error) {
 	const mostRows, rowsPerWild = 3, 20
 	surveys, _ := surveyColumns(&e.Y, rows, false, pool) // the targets are finite
 	columns := make([]int, len(surveys))
@@ -84,17 +84,17 @@ func (e *Examples[T]) WithoutWildTargets(rows []int, pool *parallel.Pool) []int 
 		columns[c] = c
 	}
 	if findWild(&e.Y, rows, sampleOf(rows, len(columns)), columns, surveys); !slices.ContainsFunc(surveys, survey.hasWild) {
-		return rows
+		return rows, nil
 	}
 	buffer := make([]T, len(columns))
-	tame := slices.DeleteFunc(slices.Clone(rows), func(r int) bool {
-		row := e.Y.RowInto(buffer, r)
-		return slices.ContainsFunc(columns, func(c int) bool { return !surveys[c].holds(float64(row[c])) })
+	tame, err := filter(e.Arena, rows, func(r int32) bool {
+		row := e.Y.RowInto(buffer, int(r))
+		return !slices.ContainsFunc(columns, func(c int) bool { return !surveys[c].holds(float64(row[c])) })
 	})
 	if len(rows)-len(tame) > min(mostRows, len(rows)/rowsPerWild) { // more may be part of the pattern
-		return rows
+		return rows, err
 	}
-	return tame
+	return tame, err
 }
 
 // Clamped returns the features with their values held within reach of the training

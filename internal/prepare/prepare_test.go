@@ -1,6 +1,8 @@
 package prepare
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,21 +12,28 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rprop/rprop/internal/feature"
+	"github.com/rprop/rprop/internal/tensorfile"
 	"github.com/rprop/rprop/network"
 	"github.com/rprop/rprop/parallel"
 )
 
-func sequence(n int, of func(i int) int) []int {
-	values := make([]int, n)
+func sequence[I int | int32](n int, of func(i int) I) []I {
+	values := make([]I, n)
 	for i := range values {
 		values[i] = of(i)
 	}
 	return values
 }
 
-func upTo(n int) []int { return sequence(n, func(i int) int { return i }) }
+func firstRows(n int) []int32 { return sequence(n, func(i int) int32 { return int32(i) }) }
 
-func partsOf(s Split) (parts [][]int) {
+func stratified(t *testing.T, rows int, by Strata, parts int, share float64, seed uint64) Split {
+	s, err := Stratified(nil, firstRows(rows), by, parts, share, seed)
+	require.NoError(t, err)
+	return s
+}
+
+func partsOf(s Split) (parts [][]int32) {
 	for part := range s.Ends {
 		first, end := s.Part(part)
 		parts = append(parts, s.Rows[first:end])
@@ -34,26 +43,28 @@ func partsOf(s Split) (parts [][]int) {
 
 func TestFoldsAreStratifiedAndShuffled(t *testing.T) {
 	classes := sequence(601, func(r int) int { return r / 588 * (1 + r/600) }) // 588, 12 and 1, sorted
-	s := Stratified(upTo(601), classes, nil, 6, 1.0/6, 1)
-	assert.Equal(t, upTo(601), slices.Sorted(slices.Values(s.Rows)))
-	assert.Equal(t, []int{600}, s.Rows[s.Held():], "a class's only row is always learnt from")
+	s := stratified(t, 601, Strata{Classes: classes}, 6, 1.0/6, 1)
+	assert.Equal(t, firstRows(601), slices.Sorted(slices.Values(s.Rows)))
+	assert.Equal(t, []int32{600}, s.Rows[s.Held():], "a class's only row is always learnt from")
 	for _, part := range partsOf(s) {
 		assert.Len(t, part, 100)
 		assert.Len(t, slices.DeleteFunc(Pick(classes, part), func(class int) bool { return class == 0 }), 2)
 		assert.False(t, slices.IsSorted(part))
-		steps := sequence(99, func(i int) int { sorted := Rising(part); return sorted[i+1] - sorted[i] })
+		sorted := slices.Sorted(slices.Values(part))
+		steps := sequence(99, func(i int) int { return int(sorted[i+1] - sorted[i]) })
 		assert.Greater(t, slices.Max(steps), 12, "a fold is no regular comb of the file")
 		assert.Less(t, slices.Max(steps), 100, "nor one stretch of it")
 	}
-	assert.NotEqual(t, s, Stratified(upTo(601), classes, nil, 6, 1.0/6, 2))
+	assert.NotEqual(t, s, stratified(t, 601, Strata{Classes: classes}, 6, 1.0/6, 2))
 }
 
 func TestGroupsStayInOnePart(t *testing.T) {
-	groups := Join(sequence(300, func(r int) int { return -r / 3 }), sequence(300, func(r int) int { return max(r, 8) }))
+	groups, err := Join(nil, firstRows(300), sequence(300, func(r int) int { return -r / 3 }), sequence(300, func(r int) int32 { return int32(max(r, 8)) }))
+	require.NoError(t, err)
 	assert.Len(t, slices.Compact(slices.Clone(groups[:10])), 2, "the second list joins the first three groups")
-	s := Stratified(upTo(300), nil, groups, 2, 0.2, 1)
+	s := stratified(t, 300, Strata{Groups: groups}, 2, 0.2, 1)
 	require.Len(t, s.Ends, 2)
-	partOf := map[int]int{}
+	partOf := map[int32]int{}
 	for part, rows := range append(partsOf(s), s.Rows[s.Held():]) {
 		assert.InDelta(t, []int{60, 60, 180}[part], len(rows), 3)
 		for _, r := range rows {
@@ -67,7 +78,7 @@ func TestGroupsStayInOnePart(t *testing.T) {
 
 func describe(t *testing.T, kinds Kinds, column ...float64) *Inputs {
 	e := Examples[float64]{X: network.Flat(column, 1)}
-	in, err := e.DescribeInputs(upTo(len(column)), kinds, true, parallel.NewPool(1))
+	in, err := e.DescribeInputs(firstRows(len(column)), kinds, true, parallel.NewPool(1))
 	require.NoError(t, err)
 	return in
 }
@@ -130,7 +141,9 @@ func TestACycleCountsOnceItIsSeenTwice(t *testing.T) {
 func TestRepeats(t *testing.T) {
 	find := func(x [][]float64, y ...float64) Repeats {
 		e := Examples[float64]{X: network.Rows(x), Y: network.Flat(y, 1)}
-		return e.FindRepeats(upTo(len(x)), nil)
+		found, err := e.FindRepeats(nil, firstRows(len(x)), nil)
+		require.NoError(t, err)
+		return found
 	}
 	corners := [][]float64{{0, 0}, {0, 1}, {1, 0}, {1, 1}}
 	assert.Equal(t, Repeats{Exhaustive: true}, find(corners, 0, 1, 1, 0))
@@ -139,10 +152,45 @@ func TestRepeats(t *testing.T) {
 	assert.Zero(t, find(corners[:3], 0, 1, 1))
 	assert.Zero(t, find(slices.Repeat(corners, 2), 0, 1, 1, 0, 0, 1, 1, 1))
 
-	wide, y := network.NewRows[float64](30, 40), make([]float64, 30)
+	wide, y := network.NewRows[float64](30, 60), make([]float64, 30)
 	for r, row := range wide { // which differ only far from their middle
-		row[0], row[1], row[39], y[r] = float64(r%20), float64(r%20), float64(r%20), float64(r%20)
+		row[0], row[1], row[59], y[r] = float64(r%20), float64(r%20), float64(r%20), float64(r%20)
 	}
 	y[29] = -1
-	assert.Equal(t, slices.Concat(upTo(20), upTo(9), []int{29}), find(wide, y...).Groups)
+	assert.Equal(t, slices.Concat(firstRows(20), firstRows(9), []int32{29}), find(wide, y...).Groups)
+}
+
+func TestRowsMeetInTheirBuckets(t *testing.T) {
+	const rows = 200_000
+	for _, kinds := range []int{1, 1000, rows - 1} {
+		firstOf, err := firstWithSameHash(nil, firstRows(rows), rows+1, func(r int) uint64 { return mix(1, uint64(r%kinds)) })
+		require.NoError(t, err)
+		assert.True(t, slices.Equal(append(sequence(rows, func(r int) int32 { return int32(r % kinds) }), rows), firstOf), kinds)
+	}
+}
+
+func TestNumbersAreDigestedAsTheyPrint(t *testing.T) {
+	for _, groups := range [][]int{nil, {-3}, sequence(20_000, func(i int) int { return 7 - i })} {
+		assert.Equal(t, fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, groups))), GroupsDigest(groups))
+	}
+}
+
+func TestAStoredSplitMustBeOfTheRows(t *testing.T) {
+	read := func(s Split) (Split, []int32, error) {
+		file := tensorfile.New()
+		s.Store(file)
+		return ReadSplit(nil, file, []int32{0, 2, 64, 70})
+	}
+	good := Split{Rows: []int32{70, 0, 64}, Ends: []int{1, 3}}
+	s, rising, err := read(good)
+	require.NoError(t, err)
+	assert.Equal(t, good, s)
+	assert.Equal(t, []int32{0, 64, 70}, rising)
+	for _, bad := range []Split{
+		{}, {Rows: []int32{-1}}, {Rows: []int32{1}}, {Rows: []int32{71}}, {Rows: []int32{2, 2}},
+		{Rows: good.Rows, Ends: []int{0}}, {Rows: good.Rows, Ends: []int{4}}, {Rows: good.Rows, Ends: []int{2, 1}},
+	} {
+		_, _, err := read(bad)
+		assert.ErrorIs(t, err, tensorfile.ErrFormat, bad)
+	}
 }

@@ -1,19 +1,21 @@
 package prepare
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
 
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/network"
 )
 
 // Repeats says which rows have the same inputs.
 type Repeats struct {
-	// Groups numbers the rows so that copies of one example share a number. It is
+	// Groups has for each row the first that it is a copy of, or else itself. It is
 	// nil if there are none, or if so few rows are possible that chance explains
 	// them: new rows will then repeat old ones too, and validation should as well.
-	Groups []int
+	Groups []int32
 	// Copies is then the mean number of further rows in a group.
 	Copies float64
 	// Exhaustive says that the rows are a truth table: each possible input is among
@@ -21,38 +23,55 @@ type Repeats struct {
 	Exhaustive bool
 }
 
-// FindRepeats compares the given rows.
-func (e *Examples[T]) FindRepeats(rows, categorical []int) (found Repeats) {
-	firstOf := e.firstWithSameInputs(rows)
-	counts, conflicting := map[int]int{}, map[int]bool{}
+// FindRepeats compares the given rows. Its result lasts as long as the arena.
+func (e *Examples[T]) FindRepeats(arena *scratch.Arena, rows []int32, categorical []int) (found Repeats, err error) {
+	firstOf, err := e.firstWithSameInputs(arena, rows)
+	if err != nil || firstOf == nil {
+		found.Exhaustive = e.isTableOfLogic(rows)
+		return found, err
+	}
+	const repeated, conflicting = 1, 2
+	marks, marksErr := scratch.Make[uint8](arena, len(firstOf))
+	distinct, distinctErr := filter(arena, rows, func(r int32) bool { return firstOf[r] == r })
+	if err := cmp.Or(marksErr, distinctErr); err != nil {
+		return found, err
+	}
 	scales := sync.OnceValue(func() []float64 { return e.DescribeTargets(rows, network.SquaredError).Scale })
-	distinct := make([]int, 0, len(rows))
 	for _, r := range rows {
-		if first := firstOf[r]; first == r {
-			distinct = append(distinct, r)
-		} else if counts[first]++; !e.sameTargets(r, first, scales) {
-			conflicting[first] = true
+		if first := firstOf[r]; first != r && marks[first] != conflicting {
+			if marks[first] = repeated; !e.sameTargets(int(r), int(first), scales) {
+				marks[first] = conflicting
+			}
 		}
 	}
-	// One measurement of each cell of an experiment may be noisy. Only repeats show that
-	// it is not, unless the table is one of logic, with two values in every input.
-	if len(conflicting) == 0 && len(distinct) > 1 && len(counts) == len(distinct) {
+	var counts [conflicting + 1]int
+	for _, r := range distinct {
+		counts[marks[r]]++
+	}
+	// One measurement of each cell of an experiment may be noisy. Only repeats show that it is not.
+	if counts[repeated] == len(distinct) {
 		found.Exhaustive = e.coversAllInputs(distinct, categorical)
-	} else if len(conflicting) == 0 && len(distinct) > 1 {
-		found.Exhaustive = e.coversAllInputs(distinct, nil) && (e.Classes != nil || twoValued(&e.Y, distinct, nil) >= 0)
+	} else if counts[conflicting] == 0 {
+		found.Exhaustive = e.isTableOfLogic(distinct)
 	}
 	// Rows that differ in their targets are separate observations, and no copies.
-	if len(counts) == len(conflicting) || !e.repeatsAreUnlikely(distinct) {
-		return found
+	if counts[repeated] == 0 || !e.repeatsAreUnlikely(distinct) {
+		return found, nil
 	}
 	groups := 0
 	for _, r := range rows {
-		if firstOf[r] == r || conflicting[firstOf[r]] {
+		if firstOf[r] == r || marks[firstOf[r]] == conflicting {
 			firstOf[r], groups = r, groups+1
 		}
 	}
 	found.Groups, found.Copies = firstOf, float64(len(rows)-groups)/float64(groups)
-	return found
+	return found, nil
+}
+
+// isTableOfLogic reports whether the rows have every combination of inputs of two values,
+// and targets that are no measurements.
+func (e *Examples[T]) isTableOfLogic(distinct []int32) bool {
+	return e.coversAllInputs(distinct, nil) && (e.Classes != nil || twoValued(&e.Y, distinct, nil) >= 0)
 }
 
 func mix(hash, bits uint64) uint64 {
@@ -77,58 +96,33 @@ func bitsOf[T network.Float](v T) uint64 {
 
 // firstWithSameInputs trusts a 64-bit hash, as a collision would only put two
 // rows in one fold. Most wide rows are told apart by a few values alone.
-func (e *Examples[T]) firstWithSameInputs(rows []int) []int {
+func (e *Examples[T]) firstWithSameInputs(arena *scratch.Arena, rows []int32) ([]int32, error) {
 	const glance = 48
-	buffer, firstOf := make([]T, e.X.Columns()), make([]int, e.X.Len())
-	hash := func(r, columns int) uint64 {
-		indexes, values := e.X.SparseRow(r)
-		h := hashOf(hashOf(1, e.X.RowInto(buffer, r)[(len(buffer)-columns)/2:][:columns]), values)
-		for _, index := range indexes {
-			h = mix(h, uint64(index))
-		}
-		return h
+	buffer := make([]T, e.X.Columns())
+	compare := func(rows []int32, columns int) ([]int32, error) {
+		return firstWithSameHash(arena, rows, e.X.Len(), func(r int) uint64 {
+			indexes, values := e.X.SparseRow(r)
+			h := hashOf(hashOf(1, e.X.RowInto(buffer, r)[(len(buffer)-columns)/2:][:columns]), values)
+			for _, index := range indexes {
+				h = mix(h, uint64(index))
+			}
+			return h
+		})
 	}
-	glances, whole := newRowTable(len(rows)), map[uint64]int{}
-	hashed := map[int]bool{}
-	for _, r := range rows {
-		first := glances.first(hash(r, min(glance, len(buffer))), r)
-		if firstOf[r] = first; first == r || len(buffer) <= glance {
-			continue
-		}
-		if !hashed[first] {
-			hashed[first], whole[hash(first, len(buffer))] = true, first
-		}
-		h := hash(r, len(buffer))
-		if _, seen := whole[h]; !seen {
-			whole[h] = r
-		}
-		firstOf[r] = whole[h]
+	firstOf, err := compare(rows, min(glance, len(buffer)))
+	if firstOf == nil || len(buffer) <= glance {
+		return firstOf, err
 	}
-	return firstOf
-}
-
-// rowTable maps hashes to rows, in a quarter of a map's time.
-type rowTable []rowSlot
-
-// rowSlot takes 12 bytes, where a uint64 would pad it to 16.
-type rowSlot struct {
-	hash [2]uint32
-	row  int32 // plus one
-}
-
-func newRowTable(rows int) rowTable { return make(rowTable, rows+rows/2+1) }
-
-// first returns the first row that came with this hash.
-func (t rowTable) first(hash uint64, row int) int {
-	halves := [2]uint32{uint32(hash), uint32(hash >> 32)}
-	for i := int(hash >> 32 * uint64(len(t)) >> 32); ; i = (i + 1) % len(t) {
-		if t[i].row == 0 {
-			t[i] = rowSlot{halves, int32(row + 1)}
-		}
-		if t[i].hash == halves {
-			return int(t[i].row) - 1
+	for _, r := range rows { // mark the first of each set of alike rows too
+		if first := firstOf[r]; first != r {
+			firstOf[first] = r
 		}
 	}
+	alike, err := filter(arena, rows, func(r int32) bool { return firstOf[r] != r })
+	if err != nil {
+		return nil, err
+	}
+	return compare(alike, len(buffer))
 }
 
 // sameTargets allows for rounding, as a share of each target's deviation.
@@ -146,13 +140,13 @@ func (e *Examples[T]) sameTargets(a, b int, scales func() []float64) bool {
 	return true
 }
 
-func (e *Examples[T]) coversAllInputs(distinct, categorical []int) bool {
-	return e.X.SparseWidth() == 0 && twoValued(&e.X, distinct, categorical) == float64(len(distinct))
+func (e *Examples[T]) coversAllInputs(distinct []int32, categorical []int) bool {
+	return len(distinct) > 1 && e.X.SparseWidth() == 0 && twoValued(&e.X, distinct, categorical) == float64(len(distinct))
 }
 
 // twoValued returns the number of combinations of the columns' values, or −1 if
 // one that is not categorical has more than two.
-func twoValued[T network.Float](m *network.Matrix[T], rows, categorical []int) (combinations float64) {
+func twoValued[T network.Float](m *network.Matrix[T], rows []int32, categorical []int) (combinations float64) {
 	buffer, pairs, levels := make([]T, m.Columns()), make([][]uint64, m.Columns()), make([]map[uint64]bool, m.Columns())
 	for c := range levels {
 		if slices.Contains(categorical, c) {
@@ -160,7 +154,7 @@ func twoValued[T network.Float](m *network.Matrix[T], rows, categorical []int) (
 		}
 	}
 	for _, r := range rows {
-		for c, v := range m.RowInto(buffer, r) {
+		for c, v := range m.RowInto(buffer, int(r)) {
 			switch bits := bitsOf(v); {
 			case levels[c] != nil:
 				levels[c][bits] = true
@@ -179,17 +173,17 @@ func twoValued[T network.Float](m *network.Matrix[T], rows, categorical []int) (
 	return combinations
 }
 
-func countValues[T network.Float](m *network.Matrix[T], rows []int, column int) map[uint64]int {
+func countValues[T network.Float](m *network.Matrix[T], rows []int32, column int) map[uint64]int {
 	buffer, counts := make([]T, m.Columns()), map[uint64]int{}
 	for _, r := range rows {
-		counts[bitsOf(m.RowInto(buffer, r)[column])]++
+		counts[bitsOf(m.RowInto(buffer, int(r))[column])]++
 	}
 	return counts
 }
 
 // repeatsAreUnlikely estimates the chance that two rows agree in every column, as
 // if the columns were independent, and from that how often a row has a twin.
-func (e *Examples[T]) repeatsAreUnlikely(distinct []int) bool {
+func (e *Examples[T]) repeatsAreUnlikely(distinct []int32) bool {
 	const rare = 0.05
 	sample, twins := sampleOf(distinct, 1), float64(len(distinct))
 	for _, m := range []*network.Matrix[T]{&e.X, &e.Y} {
@@ -204,35 +198,28 @@ func (e *Examples[T]) repeatsAreUnlikely(distinct []int) bool {
 	return twins < rare || e.X.SparseWidth() > 0
 }
 
-// Join returns groups that keep together all rows that either list does. Each is
-// indexed by row, and may be nil.
-func Join(a, b []int) []int {
-	if a == nil && b == nil {
-		return nil
+// Join returns for each row a row that stands for its group, or nil if each is alone. Of
+// the given rows, it keeps together those that share a number in groups, and those that
+// [Repeats.Groups] has as copies. Both are indexed by row, and may be nil.
+func Join(arena *scratch.Arena, rows []int32, groups []int, copies []int32) (parents []int32, err error) {
+	if groups != nil { // no two numbers have one hash
+		parents, err = firstWithSameHash(arena, rows, len(groups), func(r int) uint64 { return mix(1, uint64(groups[r])) })
 	}
-	parents := make([]int, max(len(a), len(b)))
-	for r := range parents {
-		parents[r] = r
+	if parents == nil {
+		return copies, err
 	}
-	root := func(r int) int {
+	root := func(r int32) int32 {
 		for parents[r] != r {
 			parents[r] = parents[parents[r]]
 			r = parents[r]
 		}
 		return r
 	}
-	for _, groups := range [][]int{a, b} {
-		firstOf := map[int]int{}
-		for r, group := range groups {
-			if first, seen := firstOf[group]; seen {
-				parents[root(r)] = root(first)
-			} else {
-				firstOf[group] = r
-			}
-		}
+	for r, first := range copies {
+		parents[root(int32(r))] = root(first)
 	}
-	for r := range parents {
-		parents[r] = root(r)
+	for r := range copies {
+		parents[r] = root(int32(r))
 	}
-	return parents
+	return parents, nil
 }

@@ -72,10 +72,10 @@ type Targets struct {
 }
 
 // DescribeTargets reads the given rows.
-func (e *Examples[T]) DescribeTargets(rows []int, loss network.Loss) (t Targets) {
+func (e *Examples[T]) DescribeTargets(rows []int32, loss network.Loss) (t Targets) {
 	buffer, ranges := make([]T, e.Y.Columns()), make([]extent, e.Y.Columns())
 	for i, r := range rows {
-		for c, v := range e.Y.RowInto(buffer, r) {
+		for c, v := range e.Y.RowInto(buffer, int(r)) {
 			if v := float64(v); i == 0 {
 				ranges[c] = extent{v, v}
 			} else if !ranges[c].holds(v) {
@@ -88,8 +88,8 @@ func (e *Examples[T]) DescribeTargets(rows []int, loss network.Loss) (t Targets)
 		columns[c] = newMoments(ranges[c])
 	}
 	for _, r := range rows {
-		for c, v := range e.Y.RowInto(buffer, r) {
-			columns[c].add(float64(v), e.Weight(r))
+		for c, v := range e.Y.RowInto(buffer, int(r)) {
+			columns[c].add(float64(v), e.Weight(int(r)))
 		}
 	}
 	for c, m := range columns {
@@ -109,11 +109,11 @@ func (e *Examples[T]) DescribeTargets(rows []int, loss network.Loss) (t Targets)
 }
 
 // bulkOfTarget returns a target's median, and the deviation that its quartiles suggest.
-func (e *Examples[T]) bulkOfTarget(rows []int, column int) (median, spread float64) {
+func (e *Examples[T]) bulkOfTarget(rows []int32, column int) (median, spread float64) {
 	const normalQuartiles = 1.349
 	var sample []float64
 	for _, r := range sampleOf(rows, 1) {
-		sample = append(sample, float64(e.Y.Row(r)[column]))
+		sample = append(sample, float64(e.Y.Row(int(r))[column]))
 	}
 	slices.Sort(sample)
 	return sample[len(sample)/2], (sample[len(sample)*3/4] - sample[len(sample)/4]) / normalQuartiles

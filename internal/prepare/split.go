@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/shuffle"
 	"github.com/rprop/rprop/internal/tensorfile"
 )
@@ -13,7 +14,7 @@ import (
 // Split is some rows in the order that they are packed in: the parts that are
 // held out, one after another, and then the rows that every network learns from.
 type Split struct {
-	Rows []int
+	Rows []int32
 	Ends []int // of each held-out part, in Rows
 }
 
@@ -36,112 +37,154 @@ func (s Split) Held() int {
 // shuffleStream is apart from the streams that order an epoch's batches.
 const shuffleStream = 1 << 63
 
-func shuffled(rows []int, seed uint64) []int {
-	rows = slices.Clone(rows)
-	shuffle.Slice(rows, seed, shuffleStream)
-	return rows
+// shuffled returns a copy of the rows, of which the last so many come first and are not shuffled.
+func shuffled(arena *scratch.Arena, rows []int32, last int, seed uint64) ([]int32, error) {
+	order, err := scratch.Make[int32](arena, len(rows))
+	if err == nil {
+		copy(order[copy(order, rows[len(rows)-last:]):], rows)
+		shuffle.Slice(order[last:], seed, shuffleStream)
+	}
+	return order, err
 }
 
 // Whole holds nothing out.
-func Whole(rows []int, seed uint64) Split { return Split{Rows: shuffled(rows, seed)} }
+func Whole(arena *scratch.Arena, rows []int32, seed uint64) (s Split, err error) {
+	s.Rows, err = shuffled(arena, rows, 0, seed)
+	return s, err
+}
 
 // Last holds out the given share of the rows, from their end.
-func Last(rows []int, share float64, seed uint64) Split {
-	first := len(rows) - int(math.Round(share*float64(len(rows))))
-	if first == 0 || first == len(rows) {
-		return Whole(rows, seed)
+func Last(arena *scratch.Arena, rows []int32, share float64, seed uint64) (s Split, err error) {
+	held := int(math.Round(share * float64(len(rows))))
+	if held == 0 || held == len(rows) {
+		return Whole(arena, rows, seed)
 	}
-	return Split{Rows: slices.Concat(rows[first:], shuffled(rows[:first], seed)), Ends: []int{len(rows) - first}}
+	s.Ends = []int{held}
+	s.Rows, err = shuffled(arena, rows, held, seed)
+	return s, err
+}
+
+// Strata says which rows are alike, and which belong together. Both lists are indexed by
+// row, and may be nil. Classes count from zero, and Groups are from [Join].
+type Strata struct {
+	Classes []int
+	Groups  []int32
 }
 
 // Stratified holds out parts that each have the given share of the rows, and of
 // each class. Rows of one group stay together, and a class with only one group
 // is never held out. A part that would be empty, or would leave nothing to learn
 // from, is left out.
-//
-// Classes and groups are indexed by row, and may be nil. Both count from zero.
-func Stratified(rows, classes, groups []int, parts int, share float64, seed uint64) Split {
-	rows = shuffled(rows, seed)
-	units := unitsOf(rows, classes, groups)
+func Stratified(arena *scratch.Arena, rows []int32, by Strata, parts int, share float64, seed uint64) (s Split, err error) {
+	temporary := arena.Temporary()
+	defer temporary.Close()
+	if rows, err = shuffled(temporary, rows, 0, seed); err != nil {
+		return s, err
+	}
+	u, err := unitsOf(temporary, rows, by)
+	if err != nil {
+		return s, err
+	}
+	partOf, err := scratch.Make[uint16](temporary, len(rows)) // by each unit's place
+	if err != nil {
+		return s, err
+	}
 	shares := append(slices.Repeat([]float64{share}, parts), 1-float64(float64(parts)*share))
-	sizes, dealt := make([]int, parts+1), 0
-	partOf := make([]int32, slices.Max(rows)+1) // by each unit's first row
-	for i, u := range units {
-		alone := (i == 0 || units[i-1].class != u.class) && (i == len(units)-1 || units[i+1].class != u.class)
-		part := parts
-		if !alone {
-			dealt += int(u.size)
-			part = furthestBehind(sizes, shares, dealt)
-			sizes[part] += int(u.size)
+	sizes, dealt, first := make([]int, parts+1), 0, int32(0)
+	for _, end := range u.classEnds {
+		for _, place := range u.places[first:end] {
+			part := parts
+			if end-first > 1 {
+				dealt += u.size(place)
+				part = furthestBehind(sizes, shares, dealt)
+				sizes[part] += u.size(place)
+			}
+			partOf[place] = uint16(part)
 		}
-		partOf[u.row] = int32(part)
+		first = end
 	}
 
-	members, firstOf := make([][]int32, parts+1), map[int]int{}
-	for part, size := range sizes {
-		members[part] = make([]int32, 0, size)
+	temporary.Evict()
+	if s.Rows, err = scratch.Make[int32](arena, len(rows)); err != nil {
+		return s, err
 	}
-	for _, r := range rows {
-		first := r
-		if groups != nil {
-			if _, seen := firstOf[groups[r]]; !seen {
-				firstOf[groups[r]] = r
-			}
-			first = firstOf[groups[r]]
-		}
-		members[partOf[first]] = append(members[partOf[first]], int32(r))
-	}
-	s := Split{Rows: rows[:0]}
-	for part, held := range members {
-		for _, r := range held {
-			s.Rows = append(s.Rows, int(r))
-		}
-		if part < parts && len(held) > 0 && len(held) < len(rows) {
-			s.Ends = append(s.Ends, len(s.Rows))
+	ends, err := sortByKey(temporary, len(rows), parts+1, func(i int) int { return int(partOf[u.placeOf(i)]) }, func(i, place int) { s.Rows[place] = rows[i] })
+	for part := 0; part < parts && err == nil; part++ {
+		if held := int(ends[part]) - s.Held(); held > 0 && held < len(rows) {
+			s.Ends = append(s.Ends, int(ends[part]))
 		}
 	}
-	return s
+	return s, err
 }
 
-// unit is a group of rows, or a row that is in none.
-type unit struct{ row, size, class int32 }
+// units is the groups in a list of rows, and the rows that are in none. Each is known by
+// the place of its first row in that list.
+type units struct {
+	// places has the units by class, and then with the largest first, so that the small
+	// ones can even the parts out.
+	places, classEnds []int32
+	// These are indexed by place, and are nil without groups.
+	firsts, sizes []int32
+}
 
-// unitsOf orders the units by class, and then with the largest first, so that
-// the small ones can even the parts out.
-func unitsOf(rows, classes, groups []int) []unit {
-	units, placeOf := make([]unit, 0, len(rows)), map[int]int{}
-	for _, r := range rows {
-		if groups != nil {
-			if place, seen := placeOf[groups[r]]; seen {
-				units[place].size++
-				continue
-			}
-			placeOf[groups[r]] = len(units)
+func (u *units) placeOf(place int) int {
+	if u.firsts == nil {
+		return place
+	}
+	return int(u.firsts[place])
+}
+
+func (u *units) size(place int32) int {
+	if u.sizes == nil {
+		return 1
+	}
+	return int(u.sizes[place])
+}
+
+func unitsOf(arena *scratch.Arena, rows []int32, by Strata) (u units, err error) {
+	if u.places, err = upTo(arena, len(rows)); err == nil && by.Groups != nil {
+		err = u.gather(arena, rows, by.Groups)
+	}
+	if u.classEnds = []int32{int32(len(u.places))}; err != nil || by.Classes == nil {
+		return u, err
+	}
+	u.classEnds, err = u.sort(arena, slices.Max(by.Classes)+1, func(place int32) int { return by.Classes[rows[place]] })
+	return u, err
+}
+
+// gather leaves one unit for each group, the largest first.
+func (u *units) gather(arena *scratch.Arena, rows, groups []int32) error {
+	seenAt, seenErr := scratch.Make[int32](arena, len(groups)) // the place of a group, plus one
+	var firstsErr, sizesErr error
+	u.firsts, firstsErr = scratch.Make[int32](arena, len(rows))
+	u.sizes, sizesErr = scratch.Make[int32](arena, len(rows))
+	if err := cmp.Or(seenErr, firstsErr, sizesErr); err != nil {
+		return err
+	}
+	for place, r := range rows {
+		seen := &seenAt[groups[r]]
+		if *seen == 0 {
+			*seen = int32(place + 1)
 		}
-		u := unit{row: int32(r), size: 1}
-		if classes != nil {
-			u.class = int32(classes[r])
-		}
-		units = append(units, u)
+		u.firsts[place] = *seen - 1
+		u.sizes[*seen-1]++
 	}
-	if groups != nil {
-		slices.SortStableFunc(units, func(a, b unit) int { return cmp.Compare(b.size, a.size) })
+	arena.Evict()
+	u.places = slices.DeleteFunc(u.places, func(place int32) bool { return u.sizes[place] == 0 })
+	largest := int(slices.Max(u.sizes))
+	_, err := u.sort(arena, largest, func(place int32) int { return largest - u.size(place) })
+	return err
+}
+
+// sort is [sortByKey] for the places.
+func (u *units) sort(arena *scratch.Arena, bound int, key func(place int32) int) ([]int32, error) {
+	unsorted := u.places
+	var err error
+	if u.places, err = scratch.Make[int32](arena, len(unsorted)); err != nil {
+		return nil, err
 	}
-	if classes == nil {
-		return units
-	}
-	starts, sorted := make([]int, slices.Max(classes)+2), make([]unit, len(units))
-	for _, u := range units {
-		starts[u.class+1]++
-	}
-	for class := 1; class < len(starts); class++ {
-		starts[class] += starts[class-1]
-	}
-	for _, u := range units {
-		sorted[starts[u.class]] = u
-		starts[u.class]++
-	}
-	return sorted
+	defer arena.Evict()
+	return sortByKey(arena, len(unsorted), bound, func(i int) int { return key(unsorted[i]) }, func(i, place int) { u.places[place] = unsorted[i] })
 }
 
 // furthestBehind returns the part that lacks most of its share of the rows dealt.
@@ -155,35 +198,44 @@ func furthestBehind(sizes []int, shares []float64, dealt int) (part int) {
 	return part
 }
 
-// Store adds the split to a checkpoint.
+// Store adds the split to a checkpoint, which shares its rows.
 func (s Split) Store(file tensorfile.File) {
-	for name, numbers := range map[string][]int{"split.rows": s.Rows, "split.ends": s.Ends} {
-		narrow := make([]int32, len(numbers))
-		for i, n := range numbers {
-			narrow[i] = int32(n)
-		}
-		tensorfile.SetVector(file, name, narrow)
+	var ends []int32
+	for _, end := range s.Ends {
+		ends = append(ends, int32(end))
 	}
+	tensorfile.ShareVector(file, "split.rows", s.Rows)
+	tensorfile.SetVector(file, "split.ends", ends)
 }
 
-// ReadSplit returns the split in a checkpoint, which must be of some of the given rising rows.
-func ReadSplit(file tensorfile.File, rows []int) (s Split, err error) {
-	for name, numbers := range map[string]*[]int{"split.rows": &s.Rows, "split.ends": &s.Ends} {
-		narrow, err := tensorfile.Vector[int32](file, name)
-		if err != nil {
-			return s, err
+// ReadSplit returns the split in a checkpoint, and its rows in rising order. They must be
+// among the given ones, which rise.
+func ReadSplit(arena *scratch.Arena, file tensorfile.File, rows []int32) (s Split, rising []int32, err error) {
+	ends, endsErr := tensorfile.Vector[int32](file, "split.ends")
+	if s.Rows, err = tensorfile.SharedVector[int32](file, "split.rows"); err != nil || endsErr != nil {
+		return s, nil, cmp.Or(err, endsErr)
+	}
+	mismatch := fmt.Errorf("%w: its split is not one of these rows", tensorfile.ErrFormat)
+	for _, end := range ends {
+		if int(end) <= s.Held() || int(end) > len(s.Rows) {
+			return s, nil, mismatch
 		}
-		for _, n := range narrow {
-			*numbers = append(*numbers, int(n))
+		s.Ends = append(s.Ends, int(end))
+	}
+	if len(s.Rows) == 0 || slices.Min(s.Rows) < 0 || slices.Max(s.Rows) > rows[len(rows)-1] {
+		return s, nil, mismatch
+	}
+	if rising, err = Rising(arena, s.Rows); err != nil {
+		return s, nil, err
+	}
+	known := 0
+	for _, r := range rows {
+		if known < len(rising) && rising[known] == r {
+			known++
 		}
 	}
-	ends := slices.Concat([]int{0}, s.Ends)
-	known := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(s.Rows))), func(r int) bool {
-		_, found := slices.BinarySearch(rows, r)
-		return !found
-	})
-	if len(known) != max(len(s.Rows), 1) || !slices.IsSorted(ends) || len(slices.Compact(ends)) != len(ends) || s.Held() > len(s.Rows) {
-		return s, fmt.Errorf("%w: its split is not one of these rows", tensorfile.ErrFormat)
+	if known != len(s.Rows) {
+		return s, nil, mismatch
 	}
-	return s, nil
+	return s, rising, nil
 }

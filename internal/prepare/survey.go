@@ -39,7 +39,7 @@ func (s survey) hasWild() bool { return s.limits != nil }
 // rangeJob finds the range of every column, in parts of the rows.
 type rangeJob[T network.Float] struct {
 	x           *network.Matrix[T]
-	rows        []int
+	rows        []int32
 	gapsAllowed bool
 	parts       []partRange[T]
 }
@@ -61,7 +61,7 @@ func (j *rangeJob[T]) Do(_, part int) {
 		rows = rows[:len(j.rows)/len(j.parts)]
 	}
 	for _, r := range rows {
-		for c, v := range j.x.RowInto(buffer, r)[:len(bounds)] {
+		for c, v := range j.x.RowInto(buffer, int(r))[:len(bounds)] {
 			b := &bounds[c]
 			switch {
 			case v >= b[0] && v <= b[1]:
@@ -77,7 +77,7 @@ func (j *rangeJob[T]) Do(_, part int) {
 	}
 }
 
-func surveyColumns[T network.Float](x *network.Matrix[T], rows []int, gapsAllowed bool, pool *parallel.Pool) ([]survey, error) {
+func surveyColumns[T network.Float](x *network.Matrix[T], rows []int32, gapsAllowed bool, pool *parallel.Pool) ([]survey, error) {
 	job := &rangeJob[T]{x: x, rows: rows, gapsAllowed: gapsAllowed, parts: make([]partRange[T], min(pool.Workers(), len(rows)))}
 	pool.Run(len(job.parts), job)
 	surveys := make([]survey, x.Columns())
@@ -98,14 +98,14 @@ func surveyColumns[T network.Float](x *network.Matrix[T], rows []int, gapsAllowe
 
 // sampleOf returns rows from all over the set, enough to scale a column and to
 // find its quantiles. A wide table gives fewer.
-func sampleOf(rows []int, columns int) []int {
+func sampleOf(rows []int32, columns int) []int32 {
 	const fewest, most, mostValues = 1024, 8192, 1 << 20
 	size := min(max(mostValues/max(columns, 1), fewest), most)
 	if len(rows) <= size {
 		return rows
 	}
 	// One row from each stretch, at a varying place, cannot keep step with a cycle in the file.
-	sample := make([]int, size)
+	sample := make([]int32, size)
 	shuffle.Fill(sample, 0, 0)
 	for i, place := range sample {
 		sample[i] = rows[(int64(i)*int64(size)+int64(place))*int64(len(rows))/int64(size*size)]
@@ -115,11 +115,11 @@ func sampleOf(rows []int, columns int) []int {
 
 // findWild finds the wild values of some columns. A sample shows which
 // few columns need all their rows read again.
-func findWild[T network.Float](x *network.Matrix[T], rows, sample, columns []int, surveys []survey) {
+func findWild[T network.Float](x *network.Matrix[T], rows, sample []int32, columns []int, surveys []survey) {
 	buffer, filled, zeros := make([]T, x.Columns()), make([]occupancy, x.Columns()), make([]int, x.Columns())
 	suspects := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !surveys[c].varies() })
 	for _, r := range sample {
-		row := x.RowInto(buffer, r)
+		row := x.RowInto(buffer, int(r))
 		suspects = slices.DeleteFunc(suspects, func(c int) bool {
 			if v := float64(row[c]); !math.IsNaN(v) {
 				filled[c] |= 1 << min(int(16*surveys[c].fraction(v))&31, 15)
@@ -136,7 +136,7 @@ func findWild[T network.Float](x *network.Matrix[T], rows, sample, columns []int
 	}
 	ends, last := make([]extremes, len(suspects)), make([]T, len(suspects))
 	for _, r := range rows {
-		row := x.RowInto(buffer, r)
+		row := x.RowInto(buffer, int(r))
 		for i, c := range suspects {
 			if v := row[c]; (v != last[i] || ends[i] == nil) && kernel.Finite(v) {
 				ends[i], last[i] = ends[i].with(float64(v)), v

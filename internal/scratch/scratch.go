@@ -12,7 +12,6 @@ import (
 	"os"
 	"runtime"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/rprop/rprop/internal/memory"
 )
@@ -23,6 +22,7 @@ type Block struct {
 	bytes []byte
 	file  *os.File // nil for anonymous memory
 	dir   string   // of a scratch file
+	arena *Arena   // that it is part of, or nil
 
 	touched []atomic.Bool // for each region, since the last eviction
 	regions atomic.Int64  // how many of them are set
@@ -37,15 +37,19 @@ type Place struct {
 // Reserve is [New], but returns nil for a size that may stay in memory: one up to most,
 // or one that just fits if the default folder has no room, or the system maps no files.
 func (p Place) Reserve(size int64, most func() int64, cause string) (*Block, error) {
-	const trifle = 4 << 20 // not worth asking the system about
+	const trifle = 1 << 20 // not worth a file
 	if size == 0 || !p.Always && (size < trifle || size <= most()) {
 		return nil, nil
 	}
 	b, err := New(p.Dir, size, cause)
-	if err != nil && (p == (Place{}) || errors.Is(err, errors.ErrUnsupported)) && size <= memory.Available() {
+	if err != nil && p.excuses(err, size) {
 		return nil, nil
 	}
 	return b, err
+}
+
+func (p Place) excuses(failure error, size int64) bool {
+	return (p == (Place{}) || errors.Is(failure, errors.ErrUnsupported)) && size <= memory.Available()
 }
 
 // HalfOfMemory is the usual bound for [Place.Reserve]. The rest is for the heap, whose
@@ -145,11 +149,6 @@ func Anonymous(size int) *Block {
 	return nil
 }
 
-// Values views a block as values of a type without pointers.
-func Values[T any](b *Block) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b.bytes))), len(b.bytes)/int(unsafe.Sizeof(*new(T))))
-}
-
 // OnDisk reports whether b maps a file.
 func (b *Block) OnDisk() bool { return b != nil && b.file != nil }
 
@@ -164,22 +163,29 @@ func (b *Block) Evict() {
 const (
 	regionBytes = 2 << 20 // the most that one fault maps
 	// ResidentBytes is about how much of a file [Block.Touch] leaves resident.
-	ResidentBytes = 64 << 20
+	ResidentBytes = 16 << 20
 )
 
-// Touch notes the use of a byte, and evicts the block now and then, so that a sweep
-// through a file holds little of it. Any goroutine may call it.
+// Touch notes the use of a byte, and now and then evicts the block and the rest of its
+// arena, so that a sweep through a file holds little of it. Any goroutine may call it.
 func (b *Block) Touch(offset int) {
 	if !b.OnDisk() {
 		return
 	}
 	touched := &b.touched[offset/regionBytes]
-	if !touched.Load() && !touched.Swap(true) && b.regions.Add(1)%(ResidentBytes/regionBytes) == 0 {
-		for i := range b.touched {
-			b.touched[i].Store(false)
-		}
-		b.Evict()
+	if !touched.Load() && !touched.Swap(true) && b.regions.Add(1) > ResidentBytes/regionBytes {
+		b.forget()
+		b.arena.Evict()
 	}
+}
+
+// forget evicts the block, and starts its count of regions again.
+func (b *Block) forget() {
+	for i := range b.touched {
+		b.touched[i].Store(false)
+	}
+	b.regions.Store(0)
+	b.Evict()
 }
 
 // Close gives the block's memory back, and its space on disk. It may be called again.
@@ -211,7 +217,8 @@ func Tie[T any](owner *T, b *Block) {
 	}
 	runtime.AddCleanup(owner, (*Block).Close, b)
 	size := int64(len(b.bytes))
-	if before := uncollected.Add(size) - size; before > max(memory.Heap(), 4*ResidentBytes) {
+	const leastGarbage = 256 << 20
+	if before := uncollected.Add(size) - size; before > max(memory.Heap(), leastGarbage) {
 		uncollected.Store(size)
 		runtime.GC()
 	}

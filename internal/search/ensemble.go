@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/network"
 )
 
 // Shares returns the share of each trial in the model, and then that of the
 // constant. predict adds a trial's predictions of the held-out rows to dst.
 func (s *Search) Shares(predict func(trial int, dst []float64) error) ([]float64, error) {
-	shares, constant := make([]float64, len(s.Trials)+1), s.held.repeat(s.constant)
+	shares := make([]float64, len(s.Trials)+1)
 	leader := slices.Index(s.Trials, s.Leader())
 	switch {
 	case s.Combine == Each:
@@ -24,23 +25,31 @@ func (s *Search) Shares(predict func(trial int, dst []float64) error) ([]float64
 		shares[leader] = 1
 		return shares, nil
 	}
-	predictions := make([][]float64, len(shares))
+	predictions := make([]predictor, len(shares))
 	for i, t := range s.Trials {
-		if t.tried() {
-			predictions[i] = make([]float64, len(constant))
-			if err := predict(i, predictions[i]); err != nil {
-				return nil, err
-			}
+		if !t.tried() {
+			continue
 		}
+		values, err := scratch.Make[float64](s.held.arena, s.held.rows*s.held.width)
+		if err == nil {
+			err = predict(i, values)
+		}
+		if err != nil {
+			return nil, err
+		}
+		predictions[i] = s.held.stored(values)
 	}
 	if s.held.Custom == nil || predictions[leader] == nil {
-		predictions[len(s.Trials)] = constant
+		predictions[len(s.Trials)] = s.held.repeat(s.constant)
 	}
-	weighed, loss := weigh(predictions, func(mean, shares []float64) float64 {
+	weighed, loss, err := s.held.weigh(predictions, func(mean predictor, shares []float64) float64 {
 		curved := s.CurvedShare(shares)
 		linear := 1 - curved - shares[len(s.Trials)]
 		return s.discounted(s.held.meanLoss(mean), float64(s.Optimism.Linear*linear)+float64(s.Optimism.Curved*curved))
 	})
+	if err != nil {
+		return nil, err
+	}
 	if s.held.Custom == nil && !(s.discounted(loss, s.Optimism.Shares) < s.baseline) {
 		shares[len(s.Trials)] = 1
 		return shares, nil
@@ -54,28 +63,41 @@ func (s *Search) Shares(predict func(trial int, dst []float64) error) ([]float64
 	return weighed, nil
 }
 
-// weigh returns a share for each list of predictions that is not nil, and the loss
+// stored predicts the given values.
+func (h *HeldOut) stored(values []float64) predictor {
+	return func(dst []float64, first int) { copy(dst, values[first*h.width:]) }
+}
+
+// weigh returns a share for each predictor that is not nil, and the loss
 // of their mean. It adds one at a time, any number of times, whichever most helps
 // (Caruana et al., 2004), so the shares are coarse, and few are above zero.
-func weigh(predictions [][]float64, lossOf func(mean, shares []float64) float64) (shares []float64, least float64) {
+func (h *HeldOut) weigh(predictions []predictor, lossOf func(mean predictor, shares []float64) float64) (shares []float64, least float64, err error) {
 	const picks = 10
-	length := len(slices.MaxFunc(predictions, func(a, b []float64) int { return len(a) - len(b) }))
-	counts, sum, mean := make([]float64, len(predictions)), make([]float64, length), make([]float64, length)
+	sum, err := scratch.Make[float64](h.arena, h.rows*h.width)
+	if err != nil {
+		return nil, 0, err
+	}
+	counts := make([]float64, len(predictions))
 	for n := 1.0; n <= picks; n++ {
 		choice, chosenLoss := -1, 0.0
 		for i, p := range predictions {
 			if p == nil {
 				continue
 			}
-			for j, v := range p {
-				mean[j] = (sum[j] + v) / n
+			mean := func(dst []float64, first int) {
+				p(dst, first)
+				for j, before := range sum[first*h.width:][:len(dst)] {
+					dst[j] = (before + dst[j]) / n
+				}
 			}
 			if loss := lossOf(mean, sharesWith(counts, i, n)); choice < 0 || loss < chosenLoss {
 				choice, chosenLoss = i, loss
 			}
 		}
-		for j, v := range predictions[choice] {
-			sum[j] += v
+		for first, chosen := range h.chunks(predictions[choice]) {
+			for j, v := range chosen {
+				sum[first*h.width+j] += v
+			}
 		}
 		// A further candidate must repay the time that its networks take to predict.
 		const worthwhile = 1.5e-3
@@ -84,7 +106,7 @@ func weigh(predictions [][]float64, lossOf func(mean, shares []float64) float64)
 		}
 		counts[choice]++
 	}
-	return shares, least
+	return shares, least, nil
 }
 
 // sharesWith returns the shares after one more pick, of so many in all.
@@ -144,7 +166,7 @@ type Optimism struct{ Linear, Curved, Shares float64 }
 // the loss stands for the variance of the noise.
 func (s *Search) discounted(loss, nats float64) float64 {
 	const fewRows = 16 // which allow few guesses, and could never show a large gain
-	perRow := nats / (float64(len(s.held.weights))/s.Repetition + fewRows)
+	perRow := nats / (float64(s.held.rows)/s.Repetition + fewRows)
 	if s.held.Kind == network.CrossEntropy {
 		return loss + perRow
 	}

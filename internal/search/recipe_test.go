@@ -45,8 +45,10 @@ func TestALargeSetIsFoldedOnlyForARareClass(t *testing.T) {
 }
 
 func TestWeighingMixesPredictionsWhoseErrorsCancel(t *testing.T) {
-	h := &HeldOut{Loss: Loss{Kind: network.SquaredError}, targets: []float64{0, 0}, weights: []float64{1, 1}}
-	shares, loss := weigh([][]float64{{3, 3}, nil, {-1, -1}, {5, -5}}, func(mean, _ []float64) float64 { return h.meanLoss(mean) })
+	h := &HeldOut{Loss: Loss{Kind: network.SquaredError}, rows: 2, width: 1, targets: []float64{0, 0}}
+	predictions := []predictor{h.repeat([]float64{3}), nil, h.stored([]float64{-1, -1}), h.stored([]float64{5, -5})}
+	shares, loss, err := h.weigh(predictions, func(mean predictor, _ []float64) float64 { return h.meanLoss(mean) })
+	assert.NoError(t, err)
 	assert.Equal(t, []float64{0.25, 0, 0.75, 0}, shares)
 	assert.Zero(t, loss)
 }
@@ -59,7 +61,7 @@ func TestHeldOutLosses(t *testing.T) {
 		1.5 * 0.9:              {Kind: network.Quantile, Quantiles: []float64{0.9}},
 		-2 * math.Log(1.0/2.0): {Kind: network.CrossEntropy, Link: network.Softmax},
 	} {
-		h := &HeldOut{Loss: loss, targets: []float64{2}, weights: []float64{3}}
-		assert.InDelta(t, want, h.meanLoss([]float64{0.5}), 1e-12, loss.Kind)
+		h := &HeldOut{Loss: loss, rows: 1, width: 1, targets: []float64{2}, weights: []float64{3}}
+		assert.InDelta(t, want, h.meanLoss(h.repeat([]float64{0.5})), 1e-12, loss.Kind)
 	}
 }

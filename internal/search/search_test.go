@@ -31,7 +31,7 @@ func (s *scripted) Keep() { s.kept = len(s.told) }
 func run(t *testing.T, limits Limits, loss func(in Instruction) float64) (*Search, *scripted) {
 	method := Default()
 	recipe := method.Recipe(Shape{Rows: 10000, Outputs: 1, Numbers: 1}, Request{Hidden: []int{4}})
-	held := &HeldOut{Loss: Loss{Kind: network.SquaredError}, targets: []float64{-1, 1}, weights: []float64{1, 1}}
+	held := &HeldOut{Loss: Loss{Kind: network.SquaredError}, rows: 2, width: 1, targets: []float64{-1, 1}}
 	s, l := New(recipe, held, []float64{0}, limits), &scripted{loss: loss}
 	s.Add([]Learner{l}, false)
 	stop, err := s.Run(t.Context(), parallel.NewPool(1), Hooks{})

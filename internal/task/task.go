@@ -45,11 +45,16 @@ func Activation(t Task) network.Activation {
 	return [...]network.Activation{Regression: network.Linear, Classification: network.Softmax, MultiLabel: network.Sigmoid}[t]
 }
 
-// ClassIndexes returns the place of each label among classes, which rise.
+// ClassIndexes returns the place of each label among classes, which rise. That is labels
+// itself, if each is its own place.
 func ClassIndexes(classes, labels []int) ([]int, error) {
+	misplaced := func(label int) bool { return label < 0 || label >= len(classes) || classes[label] != label }
+	if len(labels) > 0 && !slices.ContainsFunc(labels, misplaced) {
+		return labels, nil
+	}
 	indexes := make([]int, len(labels))
 	for row, label := range labels {
-		if label >= 0 && label < len(classes) && classes[label] == label {
+		if !misplaced(label) {
 			indexes[row] = label
 			continue
 		}

@@ -12,12 +12,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // Read reads r to its end, which must be the end of a file in format f. Memory
 // follows the bytes that r really holds, never what its header claims.
-func (f Format) Read(r io.Reader) (File, error) {
-	c, err := f.read(r)
+func (f Format) Read(r io.Reader) (File, error) { return f.ReadInto(nil, r) }
+
+// ReadInto is [Format.Read] with the large tensors in an arena, if r can seek.
+func (f Format) ReadInto(arena *scratch.Arena, r io.Reader) (File, error) {
+	c, err := f.read(arena, r)
 	if err != nil {
 		return File{}, err
 	}
@@ -29,7 +34,7 @@ func (f Format) Read(r io.Reader) (File, error) {
 
 // ReadEdited is [Format.Read] for a file that was changed on purpose. It ignores the checksum.
 func (f Format) ReadEdited(r io.Reader) (File, error) {
-	c, err := f.read(r)
+	c, err := f.read(nil, r)
 	return c.File, err
 }
 
@@ -52,7 +57,7 @@ func (c contents) intact() bool {
 	return err == nil && checksum(header, c.File, names) == c.checksum
 }
 
-func (f Format) read(r io.Reader) (contents, error) {
+func (f Format) read(arena *scratch.Arena, r io.Reader) (contents, error) {
 	in, err := newSource(r)
 	if err != nil {
 		return contents{}, err
@@ -74,7 +79,7 @@ func (f Format) read(r io.Reader) (contents, error) {
 	}
 	for _, name := range c.names {
 		e := entries[name]
-		data, err := in.next(e.size())
+		data, err := in.next(arena, e.size())
 		if err != nil {
 			return contents{}, err
 		}
@@ -103,7 +108,7 @@ func (f Format) readHeader(in *source) ([]byte, error) {
 	if size < uint64(len(signature)) {
 		return nil, fmt.Errorf("%w: a header of only %d bytes", ErrCorrupt, size)
 	}
-	rest, err := in.next(int64(size) - int64(len(signature)))
+	rest, err := in.next(nil, int64(size)-int64(len(signature)))
 	return append(start[lengthSize:], rest...), err
 }
 
@@ -192,13 +197,19 @@ func (s *source) expect(n int64) error {
 	return nil
 }
 
-func (s *source) next(n int64) ([]byte, error) {
+func (s *source) next(arena *scratch.Arena, n int64) ([]byte, error) {
 	if err := s.expect(n); err != nil {
 		return nil, err
 	}
 	if s.size != unknownSize {
-		data := make([]byte, n)
-		_, err := io.ReadFull(s, data)
+		const large = 1 << 20 // there may be thousands of smaller tensors
+		if n < large {
+			arena = nil
+		}
+		data, err := scratch.Make[byte](arena, int(n))
+		if err == nil {
+			_, err = io.ReadFull(s, data)
+		}
 		return data, s.explain(err)
 	}
 	var data bytes.Buffer

@@ -14,6 +14,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // Size limits, in bytes. Writing and reading both enforce them.
@@ -97,6 +101,26 @@ func SetVector[T Element](f File, name string, values []T) {
 	if len(values) > 0 {
 		f.Tensors[name] = NewTensor(values, len(values))
 	}
+}
+
+// ShareVector is [SetVector], but the tensor is the values' own memory if the machine's
+// byte order allows.
+func ShareVector[T Element](f File, name string, values []T) {
+	if cpu.IsBigEndian || len(values) == 0 {
+		SetVector(f, name, values)
+	} else {
+		f.Tensors[name] = Tensor{dtypeOf[T](), []int{len(values)}, scratch.Bytes(values)}
+	}
+}
+
+// SharedVector is to [Vector] as [ShareVector] is to [SetVector].
+func SharedVector[T Element](f File, name string) ([]T, error) {
+	t := f.Tensors[name]
+	if cpu.IsBigEndian || t.dtype != dtypeOf[T]() || len(t.shape) != 1 {
+		return Vector[T](f, name)
+	}
+	values, _ := scratch.Cut[T](t.data, t.shape[0])
+	return values, nil
 }
 
 func dtypeOf[T Element]() string {

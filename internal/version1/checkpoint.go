@@ -112,19 +112,23 @@ type Run struct {
 const leastToFold, leastToHoldOut, smallSet, manyRows = 40, 100, 1000, 20000
 
 // Rebuild takes the rows that have a weight above zero, in rising order.
-func Rebuild[T network.Float](c *Checkpoint, o Options, e *prepare.Examples[T], rows []int) (*Run, error) {
+func Rebuild[T network.Float](c *Checkpoint, o Options, e *prepare.Examples[T], rows []int32) (*Run, error) {
 	s := shape{Options: o, rows: len(rows), inputs: e.X.Columns(), outputs: e.Y.Columns()}
 	folds, share := s.validation()
 	if c.ByHeart {
 		folds = 0
 	}
-	run := &Run{Split: prepare.Whole(rows, o.Seed), Folds: folds}
+	whole, err := prepare.Whole(e.Arena, rows, o.Seed)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{Split: whole, Folds: folds}
 	if folds > 0 && !o.OwnValidation {
 		run.Split = split(strata(e, rows, o.Seed), folds, share, o.Seed)
 		run.Folds = len(run.Split.Ends)
 	}
 	if len(run.Split.Ends) == 1 {
-		rows = prepare.Rising(run.Split.Rows[run.Split.Held():])
+		rows = slices.Sorted(slices.Values(run.Split.Rows[run.Split.Held():]))
 	}
 	run.Input = inputScaling(e, rows, s.searches() && run.Folds > 1)
 	if o.Task == task.Regression {

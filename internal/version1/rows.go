@@ -10,14 +10,16 @@ import (
 	"github.com/rprop/rprop/network"
 )
 
+const shuffleStream = 1 << 63
+
 // strata returns the rows of each class, shuffled.
-func strata[T network.Float](e *prepare.Examples[T], rows []int, seed uint64) [][]int {
+func strata[T network.Float](e *prepare.Examples[T], rows []int32, seed uint64) [][]int32 {
 	rows = slices.Clone(rows)
-	shuffle.Slice(rows, seed, 1<<63)
+	shuffle.Slice(rows, seed, shuffleStream)
 	if e.Classes == nil {
-		return [][]int{rows}
+		return [][]int32{rows}
 	}
-	strata := make([][]int, e.Y.Columns())
+	strata := make([][]int32, e.Y.Columns())
 	for _, r := range rows {
 		strata[e.Classes[r]] = append(strata[e.Classes[r]], r)
 	}
@@ -25,8 +27,8 @@ func strata[T network.Float](e *prepare.Examples[T], rows []int, seed uint64) []
 }
 
 // split deals the rows out to folds or, for one, holds out a share of each stratum.
-func split(strata [][]int, folds int, share float64, seed uint64) (s prepare.Split) {
-	parts, seen := make([][]int, folds+1), 0
+func split(strata [][]int32, folds int, share float64, seed uint64) (s prepare.Split) {
+	parts, seen := make([][]int32, folds+1), 0
 	for _, stratum := range strata {
 		held := max(0, min(int(float64(share*float64(seen+len(stratum)))+0.5)-len(parts[0]), len(stratum)-1))
 		for i, r := range stratum {
@@ -39,7 +41,8 @@ func split(strata [][]int, folds int, share float64, seed uint64) (s prepare.Spl
 		seen += len(stratum)
 	}
 	for part, rows := range parts {
-		if s.Rows = append(s.Rows, prepare.Whole(rows, seed).Rows...); part < folds && len(rows) > 0 {
+		shuffle.Slice(rows, seed, shuffleStream)
+		if s.Rows = append(s.Rows, rows...); part < folds && len(rows) > 0 {
 			s.Ends = append(s.Ends, len(s.Rows))
 		}
 	}
@@ -48,14 +51,14 @@ func split(strata [][]int, folds int, share float64, seed uint64) (s prepare.Spl
 
 type summary struct{ mean, deviation, halfRange float64 }
 
-func summarise[T network.Float](e *prepare.Examples[T], m *network.Matrix[T], rows []int) []summary {
+func summarise[T network.Float](e *prepare.Examples[T], m *network.Matrix[T], rows []int32) []summary {
 	type sums struct{ sum, squares, low, high float64 }
-	origins, columns, total := m.Row(rows[0]), make([]sums, m.Columns()), 0.0
+	origins, columns, total := m.Row(int(rows[0])), make([]sums, m.Columns()), 0.0
 	for _, r := range rows {
-		total += e.Weight(r)
-		for c, v := range m.Row(r) {
+		total += e.Weight(int(r))
+		for c, v := range m.Row(int(r)) {
 			s, d := columns[c], float64(v)-float64(origins[c])
-			weighted := float64(e.Weight(r) * d)
+			weighted := float64(e.Weight(int(r)) * d)
 			columns[c] = sums{s.sum + weighted, s.squares + float64(weighted*d), min(s.low, d), max(s.high, d)}
 		}
 	}
@@ -77,7 +80,7 @@ func addColumn(s *network.Scaling, offset, scale float64) {
 	s.Offset, s.Scale = append(s.Offset, offset), append(s.Scale, scale)
 }
 
-func targetScaling[T network.Float](e *prepare.Examples[T], rows []int) (s network.Scaling) {
+func targetScaling[T network.Float](e *prepare.Examples[T], rows []int32) (s network.Scaling) {
 	for _, c := range summarise(e, &e.Y, rows) {
 		addColumn(&s, c.mean, c.deviation)
 	}
@@ -85,7 +88,7 @@ func targetScaling[T network.Float](e *prepare.Examples[T], rows []int) (s netwo
 }
 
 // inputScaling allows for quartiles only in a cross-validated search.
-func inputScaling[T network.Float](e *prepare.Examples[T], rows []int, byQuartiles bool) (s network.Scaling) {
+func inputScaling[T network.Float](e *prepare.Examples[T], rows []int32, byQuartiles bool) (s network.Scaling) {
 	for column, c := range summarise(e, &e.X, rows) {
 		scale := max(c.deviation, math.Sqrt(c.deviation)*math.Sqrt(c.halfRange/2))
 		if byQuartiles {
@@ -99,10 +102,10 @@ func inputScaling[T network.Float](e *prepare.Examples[T], rows []int, byQuartil
 }
 
 // quartileSpread is zero for a column of two values.
-func quartileSpread[T network.Float](x *network.Matrix[T], column int, rows []int) float64 {
+func quartileSpread[T network.Float](x *network.Matrix[T], column int, rows []int32) float64 {
 	sample := make([]float64, min(len(rows), 512))
 	for i := range sample {
-		sample[i] = float64(x.Row(rows[int64(i)*int64(len(rows))/int64(len(sample))])[column])
+		sample[i] = float64(x.Row(int(rows[int64(i)*int64(len(rows))/int64(len(sample))]))[column])
 	}
 	slices.Sort(sample)
 	if len(slices.Compact(slices.Clone(sample))) < 3 {
