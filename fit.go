@@ -236,15 +236,16 @@ func (f *fitting[P, T]) targetScaling() Scaling {
 // views returns the rows of each fold, and then of any learner that refits on all.
 func (f *fitting[P, T]) views(data, own *network.Data[P]) (views []learnerData[P], err error) {
 	slice := func(d *network.Data[P], spans ...network.Span) *network.Data[P] {
-		view, sliceErr := d.Slice(slices.DeleteFunc(spans, func(s network.Span) bool { return s.First == s.End })...)
+		view, sliceErr := d.Slice(spans...)
 		err = cmp.Or(err, sliceErr)
 		return view
 	}
+	wholeSet := f.recipe.Updates == 1
 	for fold := range max(f.recipe.Folds, 1) {
 		v := learnerData[P]{training: data, validation: cmp.Or(own, data)}
 		if fold < len(f.split.Ends) {
 			first, end := f.split.Part(fold)
-			v.training = slice(data, network.Span{First: end, End: data.Rows()}, network.Span{End: first})
+			v.training = slice(data, f.split.Without(fold, wholeSet)...)
 			v.validation = slice(data, network.Span{First: first, End: end})
 		}
 		// The loss of jittering weights would overstate that of their mean.
@@ -257,7 +258,7 @@ func (f *fitting[P, T]) views(data, own *network.Data[P]) (views []learnerData[P
 		views = append(views, slices.Repeat([]learnerData[P]{v}, f.recipe.Copies)...)
 	}
 	if f.recipe.Refit {
-		views = append(views, learnerData[P]{training: data})
+		views = append(views, learnerData[P]{training: slice(data, f.split.Without(-1, wholeSet)...)})
 	}
 	return views, err
 }

@@ -253,10 +253,17 @@ func (o *Objective[T]) Outputs(ctx context.Context, dst []T, first, end int) err
 		o.pool.Run(job.shards.Count, job)
 		return ctx.Err()
 	}
-	from, to := o.ranksSum.Shards(job.shards.Count)
+	from, to := o.ownShards(&job.shards)
 	job.firstShard = from
 	o.pool.Run(to-from, job)
 	return o.ranksSum.Collect(ctx, job.shards.Count, job.outputs)
+}
+
+// ownShards returns the range of them that falls to this rank, and makes room for their rows.
+func (o *Objective[T]) ownShards(s *pass.Sharding) (first, end int) {
+	first, end = o.ranksSum.Shards(s.Count)
+	o.data.Hold(s.Start(first), s.Start(end), o.cluster.Size())
+	return first, end
 }
 
 func (o *Objective[T]) checkRows(first, end int) error {
@@ -292,6 +299,7 @@ func (o *Objective[T]) run(ctx context.Context, first, end int, withGradient boo
 	}
 	o.plan.Refresh()
 	if o.ranksSum != nil {
+		o.ownShards(&o.shards)
 		loss, gradient, err = o.ranksSum.Total(ctx, o.shards.Count, withGradient, o.sumShards)
 	} else {
 		loss, gradient = o.sumShards(0, o.shards.Count)

@@ -136,6 +136,37 @@ func (d *Data[T]) storedFrom(first, end int) Span {
 	return Span{first + shift, min(end, d.Ends[i]) + shift}
 }
 
+// Hold prepares one of so many ranks to compute on the view's rows from first up to end.
+// If they are mapped from a file, and would take what the rank holds of it well past an
+// even share, the rest is evicted.
+func (d *Data[T]) Hold(first, end, ranks int) {
+	block := d.Panels.Block
+	if !block.OnDisk() || !d.use(first, end) {
+		return
+	}
+	if share := len(scratch.Values[byte](block)) / ranks; block.Trim(share + share/16 + scratch.ResidentBytes) {
+		d.use(first, end)
+	}
+}
+
+// use is [scratch.Use] for all the parts of some rows.
+func (d *Data[T]) use(first, end int) (added bool) {
+	p, rows := d.Panels, kernel.PanelRows[T]()
+	for s := range d.Stored(first, end) {
+		added = scratch.Use(p.Block, p.Values[s.First/rows*p.PanelLength():((s.End-1)/rows+1)*p.PanelLength()]) || added
+		if d.Weights != nil {
+			added = scratch.Use(p.Block, d.Weights[s.First:s.End]) || added
+		}
+		if p.SparseWidth > 0 {
+			from, to := p.Sparse.Starts[s.First], p.Sparse.Starts[s.End]
+			added = scratch.Use(p.Block, p.Sparse.Starts[s.First:s.End]) || added
+			added = scratch.Use(p.Block, p.Sparse.Indexes[from:to]) || added
+			added = scratch.Use(p.Block, p.Sparse.Values[from:to]) || added
+		}
+	}
+	return added
+}
+
 // Weight returns the total weight of the view's rows from first up to end, in WeightUnits.
 func (d *Data[T]) Weight(first, end int) float64 {
 	if d.Weights == nil {

@@ -194,3 +194,29 @@ func TestAStoredSplitMustBeOfTheRows(t *testing.T) {
 		assert.ErrorIs(t, err, tensorfile.ErrFormat, bad)
 	}
 }
+
+func TestEveryFoldGivesARankTheSameRows(t *testing.T) {
+	const rows, ranks = 1_000_003, 4
+	s := Split{Rows: make([]int32, rows), Ends: []int{200_001, 400_000, 600_100}}
+	assert.Equal(t, []network.Span{{First: 400_000, End: 600_100}, {First: 600_100, End: rows}, {End: 200_001}}, s.Without(1, false))
+	needs := make([]uint8, rows) // a bit for each rank
+	for part := -1; part < len(s.Ends); part++ {
+		var order []int
+		for _, span := range s.Without(part, true) {
+			order = append(order, sequence(span.End-span.First, func(i int) int { return span.First + i })...)
+		}
+		all := sequence(rows, func(r int) int { return r })
+		if part >= 0 {
+			first, end := s.Part(part)
+			all = slices.Delete(all, first, end)
+		}
+		assert.True(t, slices.Equal(all, slices.Sorted(slices.Values(order))), part)
+		for i, r := range order {
+			needs[r] |= 1 << (i * ranks / len(order))
+		}
+	}
+	for rank := range ranks {
+		held := len(slices.DeleteFunc(slices.Clone(needs), func(bits uint8) bool { return bits>>rank&1 == 0 }))
+		assert.InEpsilon(t, rows/ranks, held, 0.1)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/shuffle"
 	"github.com/rprop/rprop/internal/tensorfile"
+	"github.com/rprop/rprop/network"
 )
 
 // Split is some rows in the order that they are packed in: the parts that are
@@ -32,6 +33,36 @@ func (s Split) Held() int {
 		return 0
 	}
 	return s.Ends[len(s.Ends)-1]
+}
+
+// Without returns the places in Rows of all but one held-out part, or of all for −1.
+//
+// If interleaved, a long list takes a stripe of each part in turn. Any nth of it then has
+// about the same nth of each part, whichever is left out. So a rank that computes one nth
+// of each update on the whole set, and of each part's loss, needs the same rows for every fold.
+func (s Split) Without(part int, interleaved bool) (spans []network.Span) {
+	const stripeRows, mostStripes = 1 << 14, 64 // in a part, on average
+	const grain = 64                            // a panel, which it is slower to start within
+	bounds, stripes := slices.Concat([]int{0}, s.Ends, []int{len(s.Rows)}), 1
+	if interleaved && len(s.Ends) > 1 {
+		stripes = min(max(len(s.Rows)/len(s.Ends)/stripeRows, 1), mostStripes)
+	}
+	for stripe := range stripes {
+		for i := range len(bounds) - 1 {
+			p := (part + 1 + i) % (len(bounds) - 1)
+			first, end := bounds[p], bounds[p+1]
+			start := func(stripe int) int {
+				if stripe == stripes {
+					return end
+				}
+				return max((first+(end-first)/stripes*stripe)/grain*grain, first)
+			}
+			if span := (network.Span{First: start(stripe), End: start(stripe + 1)}); p != part && span.First < span.End {
+				spans = append(spans, span)
+			}
+		}
+	}
+	return spans
 }
 
 // shuffleStream is apart from the streams that order an epoch's batches.

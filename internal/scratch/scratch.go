@@ -152,42 +152,6 @@ func Anonymous(size int) *Block {
 // OnDisk reports whether b maps a file.
 func (b *Block) OnDisk() bool { return b != nil && b.file != nil }
 
-// Evict takes a file's pages out of the process's resident set. They stay in the
-// system's cache while there is room, and may be in use by other goroutines.
-func (b *Block) Evict() {
-	if b.OnDisk() && b.bytes != nil {
-		evict(b.bytes)
-	}
-}
-
-const (
-	regionBytes = 2 << 20 // the most that one fault maps
-	// ResidentBytes is about how much of a file [Block.Touch] leaves resident.
-	ResidentBytes = 16 << 20
-)
-
-// Touch notes the use of a byte, and now and then evicts the block and the rest of its
-// arena, so that a sweep through a file holds little of it. Any goroutine may call it.
-func (b *Block) Touch(offset int) {
-	if !b.OnDisk() {
-		return
-	}
-	touched := &b.touched[offset/regionBytes]
-	if !touched.Load() && !touched.Swap(true) && b.regions.Add(1) > ResidentBytes/regionBytes {
-		b.forget()
-		b.arena.Evict()
-	}
-}
-
-// forget evicts the block, and starts its count of regions again.
-func (b *Block) forget() {
-	for i := range b.touched {
-		b.touched[i].Store(false)
-	}
-	b.regions.Store(0)
-	b.Evict()
-}
-
 // Close gives the block's memory back, and its space on disk. It may be called again.
 func (b *Block) Close() {
 	if b == nil {
