@@ -75,8 +75,7 @@ func openWorkbook(file *io.SectionReader) (*workbook, error) {
 // readOutline has excelize read the list of sheets, the styles and the epoch.
 //
 // It is given those parts alone, since it unpacks all that it is given to memory
-// or to temporary files. Nor does it read the cells: its iterator takes damaged
-// XML for the end of the sheet, and drops either a number's digits or its style.
+// or to temporary files.
 func (b *workbook) readOutline(main string) error {
 	related, err := b.relations(main)
 	if err != nil {

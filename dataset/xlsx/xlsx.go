@@ -9,6 +9,14 @@
 //
 // Memory holds the workbook's shared strings and one row. A zip archive keeps
 // its directory at its end, so a file from a pipe is first read whole.
+//
+// The library excelize reads the list of sheets, the styles and the epoch, and
+// converts dates. Cells and shared strings are scanned here, because its iterator
+// (v2.11)
+//   - takes damaged XML for the end of the sheet, and so loses rows without an error;
+//   - gives a number either rounded for display, or without the style that makes it a date;
+//   - holds a cell of any size, so that a file of 300 kB can take over 2 GB;
+//   - takes seven times as long, even for raw values.
 package xlsx
 
 import (
