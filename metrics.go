@@ -342,7 +342,8 @@ func (e *Evaluator[T]) Sample(output, most int) (targets, predictions []float64)
 
 // ImportanceOptions are the optional parts of [Model.Importance].
 type ImportanceOptions struct {
-	Repeats int // the shuffles to average over; default 5
+	// Repeats is the shuffles to average over. The default is 5, or as few as cover 50,000 rows.
+	Repeats int
 	Seed    uint64
 	// Groups lists columns to shuffle together, such as the one-hot inputs of a category.
 	// Nil is each column alone. Sparse columns count on from the dense ones.
@@ -370,15 +371,29 @@ func (m *Model[T]) Importance(ctx context.Context, x, y network.Matrix[T], opts 
 	case slices.ContainsFunc(slices.Concat(opts.Groups...), func(c int) bool { return c < 0 || c >= columns }):
 		return nil, fmt.Errorf("%w: a group has a column outside 0 to %d", ErrShape, columns-1)
 	}
-	need := 8 * (int64(groups) + 4*int64(x.Len()))
+	need := 8 * (2*int64(groups) + 4*int64(x.Len()))
 	if err := cmp.Or(m.encoder.FirstFault(x), memory.Check(need, fmt.Sprintf("the importance of %d columns", groups))); err != nil {
 		return nil, err
 	}
 	p := measure.Permutation[T]{
-		X: x, Y: y, Outputs: m.outputs, Predict: m.predict,
-		Loss: measure.NewLoss(m.spec.Task, m.spec.Quantiles, m.spec.Loss == network.Poisson, y),
+		X: x, Y: y, Outputs: m.outputs, Predict: m.predict, With: m.predictorWith,
+		Parts: measure.Parts{Encoding: m.spec.encoding(), Input: m.spec.Input, Networks: m.spec.Networks},
+		Loss:  measure.NewLoss(m.spec.Task, m.spec.Quantiles, m.spec.Loss == network.Poisson, y),
 	}
-	return p.Importance(ctx, groups, group, cmp.Or(opts.Repeats, 5), opts.Seed)
+	const mostRepeats, ampleRows = 5, 50_000
+	return p.Importance(ctx, groups, group, cmp.Or(opts.Repeats, min(1+(ampleRows-1)/x.Len(), mostRepeats)), opts.Seed)
+}
+
+// predictorWith returns that of a model like m, but for some parts.
+func (m *Model[T]) predictorWith(parts measure.Parts) (measure.Predictor[T], error) {
+	spec := m.spec
+	spec.Input, spec.Networks = parts.Input, parts.Networks
+	spec.setEncoding(parts.Encoding)
+	other, err := NewModel[T](spec)
+	if err != nil {
+		return nil, err
+	}
+	return other.predict, nil
 }
 
 func convertEach[From, To any](values []From, convert func(From) To) (converted []To) {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rprop/rprop/internal/feature"
+	"github.com/rprop/rprop/internal/shuffle"
 	"github.com/rprop/rprop/internal/task"
 	"github.com/rprop/rprop/network"
 )
@@ -276,6 +278,65 @@ func TestImportance(t *testing.T) {
 }
 
 // Shuffling every column is predicting other rows, whose measure Evaluate gives.
+// A model of many columns is narrowed to a few at a time, and to a chunk of the rows.
+func TestImportanceOfManyColumns(t *testing.T) {
+	const rows, columns, seed = 300, 140, 3
+	random := rand.New(rand.NewPCG(5, 5))
+	x, y := network.NewRows[float64](rows, columns), network.NewRows[float64](rows, 1)
+	for r, row := range x {
+		for c := range row {
+			row[c] = random.NormFloat64()
+		}
+		row[0], row[70], y[r][0] = float64(random.IntN(3)), float64(random.IntN(3)), random.NormFloat64()
+	}
+	featured := ModelSpec{
+		Columns:  slices.Repeat([]Column{{Gaps: true}}, columns),
+		Features: []Feature{{Column: 70, Kind: CodeFeature, Levels: []int{0, 1, 2}}, {Column: 5, Kind: GapFeature, Low: 0, High: 9}},
+		Input:    Scaling{Offset: make([]float64, columns), Scale: slices.Repeat([]float64{1}, columns)},
+	}
+	for c := columns - 1; c > 1; c-- {
+		featured.Features = append(featured.Features, feature.New(c, ValueFeature))
+		featured.Input.Offset[c], featured.Input.Scale[c] = random.Float64(), 1+random.Float64()
+	}
+	for name, spec := range map[string]ModelSpec{"plain": {}, "features": featured} {
+		knots := make([][]float64, columns-1)
+		knots[3], knots[100] = []float64{-1, 0, 1}, []float64{0, 2}
+		for _, layers := range [][]network.Layer{
+			{{Units: 900, Activation: network.ReLU}, {Units: 1, From: []int{network.Numbers, 0}}},
+			{{Units: 1, NoBias: true}},
+		} {
+			net, err := network.New[float64](network.Spec{Inputs: columns, Categories: []int{3}, Knots: knots, Layers: layers})
+			require.NoError(t, err)
+			for _, i := range net.Indexes() {
+				net.Params()[i] = random.NormFloat64() / 10
+			}
+			spec.Precision, spec.Networks = Float64, append(spec.Networks, net)
+		}
+		model, err := NewModel[float64](spec)
+		require.NoError(t, err)
+		groups := [][]int{{0}, {1}, {}, {70, 5}, upTo(40), {4}, {39, 101}, {136}}
+		rises, err := model.Importance(t.Context(), network.Rows(x), network.Rows(y), ImportanceOptions{Repeats: 1, Seed: seed, Groups: groups})
+		require.NoError(t, err)
+
+		before, err := model.Evaluate(x, y)
+		require.NoError(t, err)
+		donors := make([]int, rows)
+		shuffle.Fill(donors, seed, 0)
+		for g, group := range groups {
+			shuffled := make([][]float64, rows)
+			for r, donor := range donors {
+				shuffled[r] = slices.Clone(x[r])
+				for _, c := range group {
+					shuffled[r][c] = x[donor][c]
+				}
+			}
+			after, err := model.Evaluate(shuffled, y)
+			require.NoError(t, err)
+			require.InDelta(t, after.RMSE-before.RMSE, rises[g], 1e-12, "%s, group %d", name, g)
+		}
+	}
+}
+
 func TestImportanceIsTheRiseInTheModelsOwnMeasure(t *testing.T) {
 	x, y := [][]float64{{1, 3}, {2, 0.5}}, [][]float64{{0, 1}, {1, 0}}
 	for name, c := range map[string]struct {

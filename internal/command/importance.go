@@ -46,7 +46,7 @@ for each other, and then each seems to matter little.`,
 	}
 	flagGroup(cmd, "Measuring", func() {
 		cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON object from column to importance")
-		cmd.Flags().IntVar(&opts.Repeats, "repeats", 0, "shuffle each column `N` times (default 5)")
+		cmd.Flags().IntVar(&opts.Repeats, "repeats", 0, "shuffle each column `N` times (default: up to 5, by rows)")
 		cmd.Flags().Uint64Var(&opts.Seed, "seed", 0, "take the shuffles from `N`")
 		data.addLabelsFlag(cmd)
 	})
