@@ -12,11 +12,14 @@ type Slopes[T Float] struct {
 	space             workspace[T]
 	byInputs          []T
 	forward, backward []kernel.Op
+	rows              int
+	onRamps           [][]onRamp[T] // for each of the network's RampTables
 }
 
 // NewSlopes returns a workspace that reads the panel inputs: a row's values, and a one.
 func NewSlopes[T Float](w *Weights[T], inputs []T) *Slopes[T] {
 	s := &Slopes[T]{space: newWorkspace(w, kernel.Fixed(inputs), entriesByIndex[T]{}), byInputs: newPanel[T](w.net.Inputs)}
+	s.onRamps = make([][]onRamp[T], len(w.net.RampTables))
 	s.space.byRow = kernel.Fixed(newPanel[T](w.net.widestTable()))
 	for i := range s.space.stages {
 		st := &s.space.stages[i]
@@ -54,6 +57,8 @@ func (s *stage[T]) placeSaved() {
 func (s *Slopes[T]) Start(rows int, sparse *SparseRows[T]) {
 	s.space.setSparse(sparse, 0, rows)
 	kernel.Run(s.forward)
+	s.rows = rows
+	s.locateRamps(rows)
 }
 
 // Of returns the derivatives of one output, as a panel like the inputs that lasts
@@ -67,21 +72,51 @@ func (s *Slopes[T]) Of(output int) []T {
 	return s.byInputs
 }
 
-// addRamps adds, for each number, the slope through the one ramp that it is on.
-func (s *Slopes[T]) addRamps(st *stage[T]) {
-	net, rows, deltas := s.space.net, kernel.PanelRows[T](), st.deltas.Values()
-	for _, t := range net.RampTables {
-		knots, at := net.knots[t.Input], (len(net.Categories)+t.Input)*rows
+// locateRamps lists, for each number, the first rows that are on one of its ramps.
+func (s *Slopes[T]) locateRamps(rows int) {
+	net := s.space.net
+	for i, t := range net.RampTables {
+		knots, at := net.knots[t.Input], (len(net.Categories)+t.Input)*kernel.PanelRows[T]()
+		s.onRamps[i] = s.onRamps[i][:0]
 		for r, x := range s.space.inputs.Values()[at:][:rows] {
-			ramp := sort.Search(len(knots), func(j int) bool { return knots[j] > x }) - 1
-			if ramp < 0 || ramp == t.Rows {
-				continue
+			if ramp := sort.Search(len(knots), func(j int) bool { return knots[j] > x }) - 1; ramp >= 0 && ramp < t.Rows {
+				s.onRamps[i] = append(s.onRamps[i], onRamp[T]{row: r, tableRow: t.First + ramp, width: knots[ramp+1] - knots[ramp]})
 			}
-			var sum T
-			for unit, w := range net.Params[st.TableOffset+(t.First+ramp)*st.TableStride:][:st.Units] {
-				sum += T(w * deltas[unit*rows+r])
-			}
-			s.byInputs[at+r] += sum / (knots[ramp+1] - knots[ramp])
 		}
 	}
+}
+
+// onRamp is a row of the panel whose number is on a ramp.
+type onRamp[T Float] struct {
+	row, tableRow int
+	width         T
+}
+
+// addRamps adds, for each number, the slope through the one ramp that it is on.
+func (s *Slopes[T]) addRamps(st *stage[T]) {
+	net, rows := s.space.net, kernel.PanelRows[T]()
+	deltas, byRow := st.deltas.Values(), s.space.byRow.Values()
+	for r := range s.rows {
+		for unit := range st.Units {
+			byRow[r*st.Units+unit] = deltas[unit*rows+r]
+		}
+	}
+	for i, t := range net.RampTables {
+		byNumber := s.byInputs[(len(net.Categories)+t.Input)*rows:]
+		for _, on := range s.onRamps[i] {
+			byNumber[on.row] += dot(net.Params[st.TableOffset+on.tableRow*st.TableStride:][:st.Units], byRow[on.row*st.Units:]) / on.width
+		}
+	}
+}
+
+// dot keeps four sums, so that none waits for the one before.
+func dot[T Float](x, y []T) T {
+	var a, b, c, d T
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		a, b, c, d = a+T(x[0]*y[0]), b+T(x[1]*y[1]), c+T(x[2]*y[2]), d+T(x[3]*y[3])
+	}
+	for i, v := range x {
+		a += T(v * y[i])
+	}
+	return a + b + (c + d)
 }
