@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unsafe"
 
 	"github.com/rprop/rprop"
@@ -69,10 +70,20 @@ func (m *Model) Predict(record map[string]any) (Prediction, error) {
 		return Prediction{}, err
 	}
 	var p Prediction
+	var keys map[string]string // made when a name is not among them as it is
 	row := m.row(&p)
 	for i := range m.columns {
 		column := &m.columns[i]
-		value, found := lookUp(record, column.Name)
+		value, found := record[column.Name]
+		if !found {
+			if keys == nil {
+				keys = foldKeys(record)
+			}
+			var key string
+			if key, found = keys[fold(column.Name)]; found {
+				value = record[key]
+			}
+		}
 		if !found && !column.HasGaps {
 			return Prediction{}, fmt.Errorf("%w: the record has no %q", rprop.ErrShape, column.Name)
 		}
@@ -86,19 +97,21 @@ func (m *Model) Predict(record map[string]any) (Prediction, error) {
 	return p, nil
 }
 
-// lookUp returns the value under name, or else under the least key that differs
-// from it only in case.
-func lookUp(record map[string]any, name string) (value any, found bool) {
-	if value, found = record[name]; found {
-		return value, true
-	}
-	least := ""
-	for key, v := range record {
-		if strings.EqualFold(key, name) && (!found || key < least) {
-			least, value, found = key, v, true
+// foldKeys returns, for each folded key of a record, the least key that gives it.
+func foldKeys(record map[string]any) map[string]string {
+	keys := make(map[string]string, len(record))
+	for key := range record {
+		folded := fold(key)
+		if other, taken := keys[folded]; !taken || key < other {
+			keys[folded] = key
 		}
 	}
-	return value, found
+	return keys
+}
+
+// fold gives one spelling to names that differ only in case.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, name)
 }
 
 // Predictor predicts records of the struct type R. It is safe for concurrent use.
