@@ -10,6 +10,7 @@ import (
 
 	"github.com/rprop/rprop/internal/feature"
 	"github.com/rprop/rprop/internal/measure"
+	"github.com/rprop/rprop/internal/tensorfile"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
 )
@@ -19,7 +20,7 @@ import (
 // precision it computes in. A Model never changes, and is safe for concurrent use.
 // The zero Model has no inputs or outputs, and whatever would run it returns [ErrShape].
 type Model[T Float] struct {
-	spec            ModelSpec
+	spec            ModelSpec // without its networks
 	inputs, outputs int
 	encoder         *feature.Encoder[T]
 	predictor       predictor[T]
@@ -27,63 +28,100 @@ type Model[T Float] struct {
 	probabilities   sync.Pool // of *[]T, for ClassifyRow
 }
 
-// predictor is a [network.Predictor] of either precision, for rows of T.
+// predictor is an [ensemble] of either precision, for rows of T.
 type predictor[T Float] interface {
 	PredictInto(dst []T, x network.Matrix[T]) error
 	PredictRow(dst, row []T) error
 	Derivatives(dst []T, x network.Matrix[T]) error
+	inFloat64() []*network.Network[float64]
+	numWeights() int
+	encode(ModelSpec) (tensorfile.File, error)
+}
+
+// ensemble holds a model's only copy of its networks, in the precision P that they compute in.
+type ensemble[P, T Float] struct {
+	*network.Predictor[P, T]
+	nets []*network.Network[P]
+}
+
+func (e ensemble[P, T]) inFloat64() []*network.Network[float64] {
+	wide, _ := convertNetworks[float64](e.nets) // no weight can overflow
+	return wide
+}
+
+func (e ensemble[P, T]) numWeights() (count int) {
+	for _, net := range e.nets {
+		count += net.NumWeights()
+	}
+	return count
+}
+
+func (e ensemble[P, T]) encode(spec ModelSpec) (tensorfile.File, error) {
+	return encodeWith(spec, e.nets)
+}
+
+func convertNetworks[To, From Float](nets []*network.Network[From]) (converted []*network.Network[To], err error) {
+	converted = make([]*network.Network[To], len(nets))
+	for i, net := range nets {
+		if converted[i], err = network.Convert[To](net); err != nil {
+			return nil, fmt.Errorf("network %d in %T: %w", i, To(0), err)
+		}
+	}
+	return converted, nil
 }
 
 var errZeroModel = fmt.Errorf("%w: the zero Model has no network", ErrShape)
 
 // NewModel returns the model that spec describes. It keeps nothing of spec's.
 func NewModel[T Float](spec ModelSpec) (*Model[T], error) {
-	if err := spec.check(); err != nil {
-		return nil, err
-	}
-	spec = spec.cloneAroundNetworks()
-	first := spec.Networks[0]
-	spec.SparseWidth = cmp.Or(spec.SparseWidth, first.Spec().Sparse)
-	if spec.Task == Classification && len(spec.Classes) == 0 {
-		for class := range first.Outputs() {
-			spec.Classes = append(spec.Classes, class)
-		}
-	}
-	m := &Model[T]{spec: spec, inputs: cmp.Or(len(spec.Columns), first.Inputs()), outputs: first.Outputs()}
-	var err error
-	if m.encoder, err = feature.NewEncoder[T](spec.encoding()); err != nil {
-		return nil, err
-	}
-	build := newPredictor[float32, T]
 	if spec.Precision == Float64 {
-		build = newPredictor[float64, T]
+		return newConvertedModel[float64, T](spec)
 	}
-	if m.predictor, err = build(m.spec); err != nil {
+	return newConvertedModel[float32, T](spec)
+}
+
+func newConvertedModel[P, T Float](spec ModelSpec) (*Model[T], error) {
+	nets, err := convertNetworks[P](spec.Networks)
+	if err != nil {
 		return nil, err
 	}
+	return newModel[P, T](spec.cloneWithoutNetworks(), nets)
+}
+
+// newModel keeps the networks, and spec, which has none.
+func newModel[P, T Float](spec ModelSpec, nets []*network.Network[P]) (*Model[T], error) {
+	shapes := convertEach(nets, (*network.Network[P]).Spec)
+	if err := spec.check(shapes); err != nil {
+		return nil, err
+	}
+	m := &Model[T]{spec: spec, inputs: cmp.Or(len(spec.Columns), nets[0].Inputs()), outputs: nets[0].Outputs()}
+	m.spec.SparseWidth = cmp.Or(spec.SparseWidth, shapes[0].Sparse)
+	if spec.Task == Classification && len(spec.Classes) == 0 {
+		m.spec.Classes = upTo(m.outputs)
+	}
+	var err error
+	if m.encoder, err = feature.NewEncoder[T](m.spec.encoding()); err != nil {
+		return nil, err
+	}
+	p, err := network.NewPredictor[P, T](nets, network.PredictorOptions{Input: spec.Input, Output: spec.Output, Shares: spec.Shares})
+	if err != nil {
+		return nil, err
+	}
+	m.predictor = ensemble[P, T]{p, nets}
 	m.encodedRows.New = func() any { return new(kernel.Alloc[T](len(m.spec.Features))) }
 	m.probabilities.New = func() any { return new(make([]T, m.outputs)) }
 	return m, nil
 }
 
-// newPredictor also replaces spec's networks with copies that are rounded to precision P.
-func newPredictor[P, T Float](spec ModelSpec) (predictor[T], error) {
-	nets := make([]*network.Network[P], len(spec.Networks))
-	for i, net := range spec.Networks {
-		var err error
-		if nets[i], err = network.Convert[P](net); err == nil {
-			spec.Networks[i], err = network.Convert[float64](nets[i])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("network %d in %v: %w", i, spec.Precision, err)
-		}
-	}
-	return network.NewPredictor[P, T](nets, network.PredictorOptions{Input: spec.Input, Output: spec.Output, Shares: spec.Shares})
-}
-
 // Spec returns a copy of the model's parts, to export, inspect, or change and
 // pass to [NewModel].
-func (m *Model[T]) Spec() ModelSpec { return m.spec.clone() }
+func (m *Model[T]) Spec() ModelSpec {
+	spec := m.spec.cloneWithoutNetworks()
+	if m.predictor != nil {
+		spec.Networks = m.predictor.inFloat64()
+	}
+	return spec
+}
 
 // Task returns what the model's outputs mean.
 func (m *Model[T]) Task() Task { return m.spec.Task }
@@ -291,7 +329,7 @@ func (m *Model[T]) Derivatives(rows [][]T) ([][][]T, error) {
 	if m.predictor == nil {
 		return nil, errZeroModel
 	}
-	x, width := network.Rows(rows), m.spec.Networks[0].Inputs()
+	x, width := network.Rows(rows), cmp.Or(len(m.spec.Features), m.inputs)
 	outputs, byInput := make([]T, len(rows)*m.outputs), make([]T, len(rows)*m.outputs*width)
 	if err := m.throughEncoder(m.predictor.PredictInto, outputs, x); err != nil {
 		return nil, err

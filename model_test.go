@@ -79,7 +79,7 @@ func TestInconsistentModelsAreRefused(t *testing.T) {
 func richSpec(t testing.TB, precision Precision) ModelSpec {
 	number, flag, code := feature.New(0, ValueFeature), feature.New(0, GapFeature), feature.New(1, CodeFeature)
 	number.Fill, number.Low, flag.Low, code.Levels = 0.5, -99, -99, []int{-1, 2, 5}
-	number.Min, number.Max, number.Float32 = -3.5, 1.5, true
+	number.Min, number.Max, number.Float32 = -3.5, 1.5, precision == Float32
 	spec := ModelSpec{
 		Precision: precision, Loss: network.Quantile, Quantiles: []float64{0.1, 0.5, 0.9}, NonNegative: []bool{true, true, true},
 		Columns:     []Column{{Min: -2, Max: 2, Gaps: true}, {Max: 5, Gaps: true}, {Min: 7, Max: 7}, {Min: 1e9, Max: 2e9, Gaps: true}, {Min: -1, Max: 1}},

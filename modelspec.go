@@ -137,17 +137,9 @@ func (s *ModelSpec) setEncoding(e feature.Spec) {
 	s.SparseWidth, s.SparseLevels, s.SparseScale = e.SparseWidth, e.SparseLevels, e.SparseScale
 }
 
-func (s ModelSpec) clone() ModelSpec {
-	s = s.cloneAroundNetworks()
-	for i, net := range s.Networks {
-		s.Networks[i] = net.Clone()
-	}
-	return s
-}
-
-// cloneAroundNetworks returns a copy that shares only the networks themselves with s.
-func (s ModelSpec) cloneAroundNetworks() ModelSpec {
-	s.Networks = slices.Clone(s.Networks)
+// cloneWithoutNetworks returns a copy that shares nothing with s.
+func (s ModelSpec) cloneWithoutNetworks() ModelSpec {
+	s.Networks = nil
 	s.Input, s.Output = cloneScaling(s.Input), cloneScaling(s.Output)
 	s.Classes, s.Metadata = slices.Clone(s.Classes), maps.Clone(s.Metadata)
 	s.setEncoding(s.encoding().Clone())
@@ -159,25 +151,26 @@ func cloneScaling(s Scaling) Scaling {
 	return Scaling{Offset: slices.Clone(s.Offset), Scale: slices.Clone(s.Scale)}
 }
 
-// check leaves the encoding's own sense to its encoder, and the scaling, the shares
-// and the networks' agreement to the predictor.
-func (s ModelSpec) check() error {
+// check takes the networks' specs. It leaves the encoding's own sense to its encoder,
+// and the scaling, the shares and the networks' agreement to the predictor.
+func (s ModelSpec) check(nets []network.Spec) error {
 	switch {
 	case !task.Names.Has(s.Task):
 		return fmt.Errorf("%w: task %v", ErrSetting, s.Task)
 	case s.Precision != Float32 && s.Precision != Float64:
 		return fmt.Errorf("%w: a model's precision is f32 or f64, not %v", ErrSetting, s.Precision)
-	case len(s.Networks) == 0 || slices.ContainsFunc(s.Networks, func(n *network.Network[float64]) bool { return n == nil || n.Outputs() == 0 }):
-		return fmt.Errorf("%w: a model needs at least one network, and no nil or empty one", ErrShape)
+	case len(nets) == 0:
+		return fmt.Errorf("%w: a model needs at least one network", ErrShape)
 	case !s.Loss.Valid():
 		return fmt.Errorf("%w: loss %v", ErrSetting, s.Loss)
 	}
-	for i, net := range s.Networks {
-		if err := s.checkInputs(net.Spec()); err != nil {
+	for i, net := range nets {
+		if err := s.checkInputs(net); err != nil {
 			return fmt.Errorf("network %d: %w", i, err)
 		}
 	}
-	return cmp.Or(s.checkOutputs(), s.checkQuantiles())
+	outputs := nets[0].Layers[len(nets[0].Layers)-1].Units
+	return cmp.Or(s.checkOutputs(nets, outputs), s.checkQuantiles(outputs))
 }
 
 func (s ModelSpec) checkInputs(net network.Spec) error {
@@ -194,8 +187,7 @@ func (s ModelSpec) checkInputs(net network.Spec) error {
 	return nil
 }
 
-func (s ModelSpec) checkOutputs() error {
-	outputs := s.Networks[0].Outputs()
+func (s ModelSpec) checkOutputs(nets []network.Spec, outputs int) error {
 	if len(s.Classes) > 0 && (s.Task != Classification || len(s.Classes) != outputs || !rising(s.Classes)) {
 		return fmt.Errorf("%w: only a classifier has classes: one for each output, in rising order", ErrSetting)
 	}
@@ -205,9 +197,8 @@ func (s ModelSpec) checkOutputs() error {
 		}
 		return nil
 	}
-	for i, net := range s.Networks {
-		layers := net.Layers()
-		if last := layers[len(layers)-1].Activation; last != task.Activation(s.Task) {
+	for i, net := range nets {
+		if last := net.Layers[len(net.Layers)-1].Activation; last != task.Activation(s.Task) {
 			return fmt.Errorf("%w: network %d ends in %v, but %v needs %v", ErrSetting, i, last, s.Task, task.Activation(s.Task))
 		}
 	}
@@ -217,9 +208,8 @@ func (s ModelSpec) checkOutputs() error {
 	return nil
 }
 
-func (s ModelSpec) checkQuantiles() error {
-	q, outputs := s.Quantiles, s.Networks[0].Outputs()
-	if len(q) > 0 && (len(q) != outputs || !rising(slices.Concat([]float64{0}, q, []float64{1}))) {
+func (s ModelSpec) checkQuantiles(outputs int) error {
+	if q := s.Quantiles; len(q) > 0 && (len(q) != outputs || !rising(slices.Concat([]float64{0}, q, []float64{1}))) {
 		return fmt.Errorf("%w: the quantiles must rise between 0 and 1, one for each of %d outputs", ErrSetting, outputs)
 	}
 	return nil
@@ -261,7 +251,10 @@ func (m *Model[T]) Save(path string) error {
 // WriteTo writes the model as a safetensors file, whose bytes depend on nothing but
 // the model. Its [ModelSpec.Metadata] must be UTF-8 text.
 func (m *Model[T]) WriteTo(w io.Writer) (int64, error) {
-	file, err := encodeModel(m.spec)
+	if m.predictor == nil {
+		return 0, errZeroModel
+	}
+	file, err := m.predictor.encode(m.spec)
 	if err != nil {
 		return 0, err
 	}
@@ -320,11 +313,22 @@ func readModel[T Float](read func(io.Reader) (tensorfile.File, error), r io.Read
 	if err != nil {
 		return nil, err
 	}
-	spec, err := decodeModel(file)
+	spec, shapes, err := decodeSpec(file)
+	switch {
+	case err != nil:
+		return nil, err
+	case spec.Precision == Float32:
+		return decodeIn[float32, T](file, spec, shapes)
+	}
+	return decodeIn[float64, T](file, spec, shapes)
+}
+
+func decodeIn[P, T Float](file tensorfile.File, spec ModelSpec, shapes []modelfile.Shape) (*Model[T], error) {
+	nets, err := decodeNetworks[P](file, shapes)
 	if err != nil {
 		return nil, err
 	}
-	model, err := NewModel[T](spec)
+	model, err := newModel[P, T](spec, nets)
 	return model, asFormatError(err)
 }
 
@@ -347,20 +351,20 @@ type architecture struct {
 
 func networkName(n int) string { return fmt.Sprintf("networks.%d", n) }
 
-func encodeModel(spec ModelSpec) (tensorfile.File, error) {
+func encodeModel(spec ModelSpec) (tensorfile.File, error) { return encodeWith(spec, spec.Networks) }
+
+// encodeWith stores nets in place of spec's networks.
+func encodeWith[P Float](spec ModelSpec, nets []*network.Network[P]) (tensorfile.File, error) {
 	file := tensorfile.New()
-	if len(spec.Networks) == 0 {
-		return file, errZeroModel
-	}
-	store := modelfile.SetNetwork[float64, float64]
+	store := modelfile.SetNetwork[float64, P]
 	if spec.Precision == Float32 {
-		store = modelfile.SetNetwork[float32, float64]
+		store = modelfile.SetNetwork[float32, P]
 	}
 	arch := architecture{
 		Task: spec.Task, Precision: spec.Precision, SparseWidth: spec.SparseWidth, Classes: spec.Classes,
 		Shares: spec.Shares, Quantiles: spec.Quantiles, NonNegative: spec.NonNegative, Loss: spec.Loss,
 	}
-	for n, net := range spec.Networks {
+	for n, net := range nets {
 		shape := store(file, networkName(n), net)
 		arch.Inputs, arch.SparseInputs, arch.Networks = shape.Inputs, shape.Sparse, append(arch.Networks, shape.Layers)
 	}
@@ -372,43 +376,56 @@ func encodeModel(spec ModelSpec) (tensorfile.File, error) {
 	return file, cmp.Or(err, modelfile.SetMetadata(file, spec.Metadata))
 }
 
+// decodeModel undoes encodeModel.
 func decodeModel(file tensorfile.File) (ModelSpec, error) {
+	spec, shapes, err := decodeSpec(file)
+	switch {
+	case err != nil:
+		return spec, err
+	case spec.Precision != Float32:
+		spec.Networks, err = decodeNetworks[float64](file, shapes)
+		return spec, err
+	}
+	nets, err := decodeNetworks[float32](file, shapes)
+	if err == nil {
+		spec.Networks, err = convertNetworks[float64](nets)
+	}
+	return spec, err
+}
+
+// decodeSpec returns a model without its networks, and the shapes of those.
+func decodeSpec(file tensorfile.File) (ModelSpec, []modelfile.Shape, error) {
 	var arch architecture
 	if err := json.Unmarshal([]byte(file.Metadata[architectureKey]), &arch); err != nil {
-		return ModelSpec{}, fmt.Errorf("%w: architecture: %w", ErrFormat, err)
+		return ModelSpec{}, nil, fmt.Errorf("%w: architecture: %w", ErrFormat, err)
 	}
 	if len(arch.Networks) == 0 {
-		return ModelSpec{}, fmt.Errorf("%w: its architecture has no network", ErrFormat)
+		return ModelSpec{}, nil, fmt.Errorf("%w: its architecture has no network", ErrFormat)
 	}
 	spec := ModelSpec{
 		Task: arch.Task, Precision: arch.Precision, Classes: arch.Classes,
 		Shares: arch.Shares, Quantiles: arch.Quantiles, NonNegative: arch.NonNegative, Loss: arch.Loss,
 	}
-	for n, layers := range arch.Networks {
-		net, err := decodeNetwork(file, networkName(n), modelfile.Shape{Inputs: arch.Inputs, Sparse: arch.SparseInputs, Layers: layers}, arch.Precision)
-		if err != nil {
-			return spec, err
-		}
-		spec.Networks = append(spec.Networks, net)
-	}
+	shapes := convertEach(arch.Networks, func(layers []modelfile.Layer) modelfile.Shape {
+		return modelfile.Shape{Inputs: arch.Inputs, Sparse: arch.SparseInputs, Layers: layers}
+	})
 	encoding, encodingErr := modelfile.Encoding(file, arch.SparseWidth)
 	spec.setEncoding(encoding)
 	var inputErr, outputErr, metadataErr error
 	spec.Input, inputErr = modelfile.Scaling(file, "input")
 	spec.Output, outputErr = modelfile.Scaling(file, "output")
 	spec.Metadata, metadataErr = modelfile.Metadata(file)
-	return spec, cmp.Or(encodingErr, inputErr, outputErr, metadataErr)
+	return spec, shapes, cmp.Or(encodingErr, inputErr, outputErr, metadataErr)
 }
 
-func decodeNetwork(file tensorfile.File, name string, shape modelfile.Shape, precision Precision) (*network.Network[float64], error) {
-	if precision != Float32 {
-		return modelfile.Network[float64](file, name, shape)
+func decodeNetworks[P Float](file tensorfile.File, shapes []modelfile.Shape) (nets []*network.Network[P], err error) {
+	nets = make([]*network.Network[P], len(shapes))
+	for n, shape := range shapes {
+		if nets[n], err = modelfile.Network[P](file, networkName(n), shape); err != nil {
+			return nil, err
+		}
 	}
-	net, err := modelfile.Network[float32](file, name, shape)
-	if err != nil {
-		return nil, err
-	}
-	return network.Convert[float64](net)
+	return nets, nil
 }
 
 func asFormatError(err error) error { return modelfile.Malformed(err) }

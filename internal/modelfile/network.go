@@ -76,7 +76,7 @@ func Network[P network.Float](file tensorfile.File, name string, shape Shape) (*
 	if r.err != nil {
 		return nil, r.err
 	}
-	const bytesPerWeight = 24 // a model holds each in float64 and in P, and is made from a third copy
+	const bytesPerWeight = 24 // the network, and a copy in float64 to export it or train it further
 	if err := memory.Check(count*bytesPerWeight, fmt.Sprintf("a network of %d weights", count)); err != nil {
 		return nil, err
 	}
