@@ -22,7 +22,7 @@ type cursor struct {
 func (f *file) cursor(b *block) *cursor {
 	c := &cursor{file: f, scanner: scanner{text: b.text, nextLine: b.first}, block: b}
 	if f.table != nil {
-		c.separator = f.table.separator
+		c.separator, c.cells = f.table.separator, make([][]byte, 0, f.width)
 	}
 	return c
 }

@@ -53,6 +53,7 @@ func (e *Encoding) Columns() []Column { return slices.Clone(e.columns) }
 func (e *Encoding) describeColumns() {
 	missing, rules := newMissingSet(e.stored.Missing), e.stored.rules()
 	gaps := slices.Concat(missingTexts, missingNumbers, missing.list())
+	e.columns = make([]Column, 0, len(e.stored.Columns))
 	for _, s := range e.stored.Columns {
 		if !s.isInput() {
 			continue

@@ -66,6 +66,7 @@ func NewEncoder[T network.Float](spec Spec) (*Encoder[T], error) {
 		return nil, err
 	}
 	e := &Encoder[T]{spec: spec, sparse: newLevelIndex(spec.SparseLevels)}
+	e.values, e.usual = make([]valueStep[T], 0, len(spec.Features)), make([]interval[T], 0, len(spec.Features))
 	read := make([]bool, len(spec.Columns))
 	for i, f := range spec.Features {
 		switch f.Kind {

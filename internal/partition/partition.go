@@ -40,7 +40,7 @@ func Append(spans []Span, s Span) []Span {
 // cut divides spans where ranges begin and end, and sets each piece's Group. Spans
 // and ranges both rise, and do not overlap among themselves.
 func cut(spans, ranges []Span) []Span {
-	var pieces []Span
+	pieces := make([]Span, 0, len(spans)+len(ranges))
 	next := 0
 	for _, s := range spans {
 		for end := s.End; s.First < end; s.First = s.End {

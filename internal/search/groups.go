@@ -29,6 +29,7 @@ func Parts[T network.Float](net *network.Network[T], byColumn bool) (parts []Par
 		case b.Kind == network.RampBlock:
 			p.column = codes + b.Source
 		case b.Kind == network.NumberBlock:
+			parts = slices.Grow(parts, b.Rows)
 			for number := range b.Rows {
 				first := b.Offset + number*b.Stride
 				parts = append(parts, Part{First: first, End: first + b.Stride, kind: b.Kind, column: codes + number, rows: 1})
