@@ -61,15 +61,19 @@ func lookupProblem(b *testing.B, spec network.Spec, rows, stored int) *workload.
 	return &workload.Problem[float32]{Spec: spec, Data: data}
 }
 
-// BenchmarkLookups times whole-set epochs of 40 plain inputs; of 30 numbers with
-// ramps and 10 categories of 1,000 levels; and of 50,000 sparse inputs, 80 to a row.
+// BenchmarkLookups times whole-set epochs of 40 plain inputs; of 30 numbers through
+// ramps and 10 categories of 1,000 levels; of a table that also has those numbers as
+// plain inputs; and of 50,000 sparse inputs, 80 to a row.
 func BenchmarkLookups(b *testing.B) {
+	lookups := tableSpec(30, 10, 1000, 64, 32)
+	lookups.Layers[0].From = []int{network.Lookups}
 	for _, c := range []struct {
 		name   string
 		spec   network.Spec
 		stored int
 	}{
 		{"plain", network.Spec{Inputs: 40, Layers: tanhLayers(64, 32)}, 0},
+		{"lookups", lookups, 0},
 		{"table", tableSpec(30, 10, 1000, 64, 32), 0},
 		{"sparse", network.Spec{Sparse: 50_000, Layers: tanhLayers(64)}, 80},
 	} {

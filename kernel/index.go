@@ -119,7 +119,8 @@ type Entries[T Float] struct {
 // NewEntries returns entries for [Set.Locate] or [Entries.SetSparse] to fill.
 func (x *Index[T]) NewEntries() *Entries[T] {
 	n := len(x.columns) * PanelRows[T]()
-	return &Entries[T]{index: x, values: Alloc[T](n), indexes: allocLines[int32](n * indexStep[T]())}
+	// Lookups read a few indexes ahead, to prefetch.
+	return &Entries[T]{index: x, values: Alloc[T](n), indexes: allocLines[int32]((n + Lanes[T]()) * indexStep[T]())}
 }
 
 // indexStep leads from the index of one row of a panel to the next.

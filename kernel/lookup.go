@@ -15,7 +15,7 @@ type Lookup[T Float] struct {
 }
 
 // lookupRoutine takes the columns of each row, or for sparse rows their starts and the table's rows.
-type lookupRoutine[T Float] func(units, table *T, indexes *int32, values *T, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+type lookupRoutine[T Float] func(units, table *T, indexes *int32, values *T, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 // Gather returns the op that sets each row of Units to the sum of what it selects
 // in the table, in the order of its entries.
@@ -47,35 +47,44 @@ func (l *Lookup[T]) operands() (units, table operand[T]) {
 	return l.Units.matrix(l.Rows, l.UnitStride, width), l.Table.matrix(l.Entries.index.tableRows, l.TableStride, width)
 }
 
-// calls returns the op that runs routine on each group of columns, whose part of
-// the table stays in the first-level cache. How they are grouped changes no result.
+// columnGroup is columns whose part of the table stays in the first-level cache.
+type columnGroup struct {
+	first, end int
+	prefetch   bool // some have so many rows that a panel seldom selects one twice
+}
+
+// groups cuts up the columns, which changes no result.
+func (l *Lookup[T]) groups() []columnGroup {
+	const mostTileLines, prefetchedRows = 6, 4 // of each table row at a time, and of each large table
+	groups, lines := []columnGroup{{}}, 0
+	for i, c := range l.Entries.index.columns {
+		large, rows := c.pieces == nil && c.rows > PanelRows[T](), c.rows
+		if large {
+			rows = prefetchedRows
+		}
+		held := min(l.Lines, mostTileLines) * min(rows, 2*l.Rows)
+		if lines += held; lines > firstCacheBytes()*2/3/lineBytes && i > 0 {
+			groups, lines = append(groups, columnGroup{first: i}), held
+		}
+		g := &groups[len(groups)-1]
+		g.end, g.prefetch = i+1, g.prefetch || large && l.Rows > prefetchedRows
+	}
+	return groups
+}
+
+// calls returns the op that runs routine on all the entries.
 func (l Lookup[T]) calls(routine lookupRoutine[T]) Op {
 	e, size := l.Entries, sizeOf[T]()
 	if e.index.kind == sparseIndex {
 		return func() { l.callSparse(routine) }
 	}
-	const mostTileLines = 6 // of each table row at a time
-	var ends []int
-	lines, groupLines := 0, firstCacheBytes()*2/3/lineBytes
-	for i, c := range e.index.columns {
-		// A large table has no rows in use but those that the panel selects, mostly once.
-		reused := min(l.Lines, mostTileLines) * c.rows
-		if c.rows > 2*l.Rows {
-			reused = 1
-		}
-		if lines += reused; lines > groupLines && i > 0 {
-			ends, lines = append(ends, i), reused
-		}
-	}
-	ends = append(ends, len(e.index.columns))
+	groups := l.groups()
 	return func() {
 		race.Read(e.values)
-		first := 0
-		for _, end := range ends {
-			at := first * PanelRows[T]()
+		for _, g := range groups {
+			at := g.first * PanelRows[T]()
 			routine(l.Units.pointer(), l.Table.pointer(), &e.indexes[at*indexStep[T]()], &e.values[at], nil,
-				end-first, l.Rows, l.Lines*lineBytes, l.UnitStride*size, l.TableStride*size, flag(l.Accumulate || first > 0))
-			first = end
+				g.end-g.first, l.Rows, l.Lines*lineBytes, l.UnitStride*size, l.TableStride*size, flag(l.Accumulate || g.first > 0), flag(g.prefetch))
 		}
 	}
 }
@@ -93,7 +102,7 @@ func (l *Lookup[T]) callSparse(routine lookupRoutine[T]) {
 			end++
 		}
 		routine(l.Units.Plus(first*l.UnitStride).pointer(), l.Table.pointer(), &e.indexes[0], &e.values[0], &e.starts[first],
-			e.index.tableRows, end-first, l.Lines*lineBytes, l.UnitStride*size, l.TableStride*size, flag(l.Accumulate))
+			e.index.tableRows, end-first, l.Lines*lineBytes, l.UnitStride*size, l.TableStride*size, flag(l.Accumulate), 1)
 	}
 	for row := stored; row < l.Rows && !l.Accumulate; row++ {
 		clear(l.unitsOf(row))

@@ -9449,10 +9449,10 @@ row:
 groupDone:
 	RET
 
-// func gatherRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherRampsNEONF32(SB), NOSPLIT, $0-88
+TEXT ·gatherRampsNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -9510,26 +9510,26 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
-	FMOVQ (R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ (R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	FMOVQ 16(R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 16(R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	FMOVQ 32(R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 32(R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	FMOVQ 48(R9), F7
 	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
 	FMOVQ 48(R10), F8
 	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	FMOVQ 32(R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ 32(R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 16(R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ 16(R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	FMOVQ (R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ (R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 
 skip:
 	ADD $256, R6
@@ -9590,46 +9590,46 @@ entry_2:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea9d40a // fsub v10.4s, v0.4s, v9.4s
-	FMOVQ (R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ (R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
-	FMOVQ 16(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	FMOVQ 32(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 32(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	FMOVQ 48(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 48(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
-	FMOVQ 64(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 64(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
-	FMOVQ 80(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 80(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
-	FMOVQ 96(R9), F11
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	FMOVQ 96(R10), F12
-	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	FMOVQ 112(R9), F11
 	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
 	FMOVQ 112(R10), F12
 	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	FMOVQ 96(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 96(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	FMOVQ 80(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 80(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVQ 64(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 64(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	FMOVQ 48(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 48(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	FMOVQ 32(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 32(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	FMOVQ 16(R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ 16(R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	FMOVQ (R9), F11
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVQ (R10), F12
+	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 
 skip_2:
 	ADD $256, R6
@@ -9702,66 +9702,66 @@ entry_3:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eadd40e // fsub v14.4s, v0.4s, v13.4s
-	FMOVQ (R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ (R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
-	FMOVQ 16(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 16(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	FMOVQ 32(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 32(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
-	FMOVQ 48(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 48(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
-	FMOVQ 64(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 64(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
-	FMOVQ 80(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 80(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	FMOVQ 96(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 96(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	FMOVQ 112(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 112(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
-	FMOVQ 128(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 128(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	FMOVQ 144(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 144(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
-	FMOVQ 160(R9), F15
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 160(R10), F16
-	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 	FMOVQ 176(R9), F15
 	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
 	FMOVQ 176(R10), F16
 	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
 	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
+	FMOVQ 160(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 160(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	FMOVQ 144(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 144(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVQ 128(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 128(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	FMOVQ 112(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 112(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVQ 96(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 96(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 80(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 80(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVQ 64(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 64(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	FMOVQ 48(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 48(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVQ 32(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 32(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	FMOVQ 16(R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 16(R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	FMOVQ (R9), F15
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ (R10), F16
+	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
 
 skip_3:
 	ADD $256, R6
@@ -9846,86 +9846,86 @@ entry_4:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb1d412 // fsub v18.4s, v0.4s, v17.4s
-	FMOVQ (R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ (R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
-	FMOVQ 16(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
-	FMOVQ 32(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	FMOVQ 48(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
-	FMOVQ 64(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 64(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
-	FMOVQ 80(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 80(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
-	FMOVQ 96(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 96(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
-	FMOVQ 112(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 112(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d508 // fadd v8.4s, v8.4s, v19.4s
-	FMOVQ 128(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 128(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d529 // fadd v9.4s, v9.4s, v19.4s
-	FMOVQ 144(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 144(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
-	FMOVQ 160(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 160(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
-	FMOVQ 176(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 176(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 192(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 192(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
-	FMOVQ 208(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 208(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
-	FMOVQ 224(R9), F19
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	FMOVQ 224(R10), F20
-	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	FMOVQ 240(R9), F19
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
 	FMOVQ 240(R10), F20
 	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
+	FMOVQ 224(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 224(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	FMOVQ 208(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 208(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	FMOVQ 192(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 192(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	FMOVQ 176(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 176(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
+	FMOVQ 160(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 160(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	FMOVQ 144(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 144(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
+	FMOVQ 128(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 128(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d529 // fadd v9.4s, v9.4s, v19.4s
+	FMOVQ 112(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 112(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d508 // fadd v8.4s, v8.4s, v19.4s
+	FMOVQ 96(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 96(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	FMOVQ 80(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 80(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
+	FMOVQ 64(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 64(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
+	FMOVQ 48(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 48(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
+	FMOVQ 32(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 32(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+	FMOVQ 16(R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ 16(R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
+	FMOVQ (R9), F19
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVQ (R10), F20
+	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
 
 skip_4:
 	ADD $256, R6
@@ -10022,106 +10022,106 @@ entry_5:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb5d416 // fsub v22.4s, v0.4s, v21.4s
-	FMOVQ (R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ (R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
-	FMOVQ 16(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d442 // fadd v2.4s, v2.4s, v23.4s
-	FMOVQ 32(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d463 // fadd v3.4s, v3.4s, v23.4s
-	FMOVQ 48(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d484 // fadd v4.4s, v4.4s, v23.4s
-	FMOVQ 64(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 64(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d4a5 // fadd v5.4s, v5.4s, v23.4s
-	FMOVQ 80(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 80(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
-	FMOVQ 96(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 96(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
-	FMOVQ 112(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 112(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d508 // fadd v8.4s, v8.4s, v23.4s
-	FMOVQ 128(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 128(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d529 // fadd v9.4s, v9.4s, v23.4s
-	FMOVQ 144(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 144(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d54a // fadd v10.4s, v10.4s, v23.4s
-	FMOVQ 160(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 160(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d56b // fadd v11.4s, v11.4s, v23.4s
-	FMOVQ 176(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 176(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d58c // fadd v12.4s, v12.4s, v23.4s
-	FMOVQ 192(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 192(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
-	FMOVQ 208(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 208(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d5ce // fadd v14.4s, v14.4s, v23.4s
-	FMOVQ 224(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 224(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	FMOVQ 240(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 240(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d610 // fadd v16.4s, v16.4s, v23.4s
-	FMOVQ 256(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 256(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
-	FMOVQ 272(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 272(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
-	FMOVQ 288(R9), F23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ 288(R10), F24
-	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
-	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 	FMOVQ 304(R9), F23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
 	FMOVQ 304(R10), F24
 	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
 	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
+	FMOVQ 288(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 288(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
+	FMOVQ 272(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 272(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
+	FMOVQ 256(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 256(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	FMOVQ 240(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 240(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d610 // fadd v16.4s, v16.4s, v23.4s
+	FMOVQ 224(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 224(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	FMOVQ 208(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 208(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d5ce // fadd v14.4s, v14.4s, v23.4s
+	FMOVQ 192(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 192(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
+	FMOVQ 176(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 176(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d58c // fadd v12.4s, v12.4s, v23.4s
+	FMOVQ 160(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 160(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d56b // fadd v11.4s, v11.4s, v23.4s
+	FMOVQ 144(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 144(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d54a // fadd v10.4s, v10.4s, v23.4s
+	FMOVQ 128(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 128(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d529 // fadd v9.4s, v9.4s, v23.4s
+	FMOVQ 112(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 112(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d508 // fadd v8.4s, v8.4s, v23.4s
+	FMOVQ 96(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 96(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
+	FMOVQ 80(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 80(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	FMOVQ 64(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 64(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d4a5 // fadd v5.4s, v5.4s, v23.4s
+	FMOVQ 48(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 48(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d484 // fadd v4.4s, v4.4s, v23.4s
+	FMOVQ 32(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d463 // fadd v3.4s, v3.4s, v23.4s
+	FMOVQ 16(R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ 16(R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d442 // fadd v2.4s, v2.4s, v23.4s
+	FMOVQ (R9), F23
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	FMOVQ (R10), F24
+	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
+	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
 
 skip_5:
 	ADD $256, R6
@@ -10230,126 +10230,126 @@ entry_6:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb9d41a // fsub v26.4s, v0.4s, v25.4s
-	FMOVQ (R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ (R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
-	FMOVQ 16(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 16(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
-	FMOVQ 32(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 32(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-	FMOVQ 48(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 48(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
-	FMOVQ 64(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 64(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
-	FMOVQ 80(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 80(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
-	FMOVQ 96(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 96(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
-	FMOVQ 112(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 112(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
-	FMOVQ 128(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 128(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	FMOVQ 144(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 144(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
-	FMOVQ 160(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 160(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	FMOVQ 176(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 176(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	FMOVQ 192(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 192(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
-	FMOVQ 208(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 208(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	FMOVQ 224(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 224(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	FMOVQ 240(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 240(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
-	FMOVQ 256(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 256(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
-	FMOVQ 272(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 272(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	FMOVQ 288(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 288(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	FMOVQ 304(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 304(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
-	FMOVQ 320(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 320(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	FMOVQ 336(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 336(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
-	FMOVQ 352(R9), F27
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
-	FMOVQ 352(R10), F28
-	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	FMOVQ 368(R9), F27
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	FMOVQ 368(R10), F28
 	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
 	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 352(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 352(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	FMOVQ 336(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 336(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	FMOVQ 320(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 320(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVQ 304(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 304(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	FMOVQ 288(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 288(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FMOVQ 272(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 272(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
+	FMOVQ 256(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 256(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	FMOVQ 240(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 240(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	FMOVQ 224(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 224(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FMOVQ 208(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 208(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	FMOVQ 192(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 192(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	FMOVQ 176(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 176(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVQ 160(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 160(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FMOVQ 144(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 144(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	FMOVQ 128(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 128(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVQ 112(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 112(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	FMOVQ 96(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 96(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FMOVQ 80(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 80(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	FMOVQ 64(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 64(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	FMOVQ 48(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	FMOVQ 32(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FMOVQ 16(R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	FMOVQ (R9), F27
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	FMOVQ (R10), F28
+	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
+	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
 
 skip_6:
 	ADD $256, R6
@@ -10407,10 +10407,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterRampsNEONF32(SB), NOSPLIT, $0-88
+TEXT ·scatterRampsNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -10468,30 +10468,30 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
-	FMOVQ (R9), F7
-	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
-	FMOVQ F7, (R9)
-	FMOVQ 16(R9), F7
-	WORD $0x4f861047 // fmla v7.4s, v2.4s, v6.s[0]
-	FMOVQ F7, 16(R9)
-	FMOVQ 32(R9), F7
-	WORD $0x4f861067 // fmla v7.4s, v3.4s, v6.s[0]
-	FMOVQ F7, 32(R9)
-	FMOVQ 48(R9), F7
-	WORD $0x4f861087 // fmla v7.4s, v4.4s, v6.s[0]
-	FMOVQ F7, 48(R9)
-	FMOVQ (R10), F7
-	WORD $0x4f851027 // fmla v7.4s, v1.4s, v5.s[0]
-	FMOVQ F7, (R10)
-	FMOVQ 16(R10), F7
-	WORD $0x4f851047 // fmla v7.4s, v2.4s, v5.s[0]
-	FMOVQ F7, 16(R10)
-	FMOVQ 32(R10), F7
-	WORD $0x4f851067 // fmla v7.4s, v3.4s, v5.s[0]
-	FMOVQ F7, 32(R10)
 	FMOVQ 48(R10), F7
 	WORD $0x4f851087 // fmla v7.4s, v4.4s, v5.s[0]
 	FMOVQ F7, 48(R10)
+	FMOVQ 32(R10), F7
+	WORD $0x4f851067 // fmla v7.4s, v3.4s, v5.s[0]
+	FMOVQ F7, 32(R10)
+	FMOVQ 16(R10), F7
+	WORD $0x4f851047 // fmla v7.4s, v2.4s, v5.s[0]
+	FMOVQ F7, 16(R10)
+	FMOVQ (R10), F7
+	WORD $0x4f851027 // fmla v7.4s, v1.4s, v5.s[0]
+	FMOVQ F7, (R10)
+	FMOVQ 48(R9), F7
+	WORD $0x4f861087 // fmla v7.4s, v4.4s, v6.s[0]
+	FMOVQ F7, 48(R9)
+	FMOVQ 32(R9), F7
+	WORD $0x4f861067 // fmla v7.4s, v3.4s, v6.s[0]
+	FMOVQ F7, 32(R9)
+	FMOVQ 16(R9), F7
+	WORD $0x4f861047 // fmla v7.4s, v2.4s, v6.s[0]
+	FMOVQ F7, 16(R9)
+	FMOVQ (R9), F7
+	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
+	FMOVQ F7, (R9)
 
 skip:
 	ADD $256, R6
@@ -10548,54 +10548,54 @@ entry_2:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea9d40a // fsub v10.4s, v0.4s, v9.4s
-	FMOVQ (R9), F11
-	WORD $0x4f8a102b // fmla v11.4s, v1.4s, v10.s[0]
-	FMOVQ F11, (R9)
-	FMOVQ 16(R9), F11
-	WORD $0x4f8a104b // fmla v11.4s, v2.4s, v10.s[0]
-	FMOVQ F11, 16(R9)
-	FMOVQ 32(R9), F11
-	WORD $0x4f8a106b // fmla v11.4s, v3.4s, v10.s[0]
-	FMOVQ F11, 32(R9)
-	FMOVQ 48(R9), F11
-	WORD $0x4f8a108b // fmla v11.4s, v4.4s, v10.s[0]
-	FMOVQ F11, 48(R9)
-	FMOVQ 64(R9), F11
-	WORD $0x4f8a10ab // fmla v11.4s, v5.4s, v10.s[0]
-	FMOVQ F11, 64(R9)
-	FMOVQ 80(R9), F11
-	WORD $0x4f8a10cb // fmla v11.4s, v6.4s, v10.s[0]
-	FMOVQ F11, 80(R9)
-	FMOVQ 96(R9), F11
-	WORD $0x4f8a10eb // fmla v11.4s, v7.4s, v10.s[0]
-	FMOVQ F11, 96(R9)
-	FMOVQ 112(R9), F11
-	WORD $0x4f8a110b // fmla v11.4s, v8.4s, v10.s[0]
-	FMOVQ F11, 112(R9)
-	FMOVQ (R10), F11
-	WORD $0x4f89102b // fmla v11.4s, v1.4s, v9.s[0]
-	FMOVQ F11, (R10)
-	FMOVQ 16(R10), F11
-	WORD $0x4f89104b // fmla v11.4s, v2.4s, v9.s[0]
-	FMOVQ F11, 16(R10)
-	FMOVQ 32(R10), F11
-	WORD $0x4f89106b // fmla v11.4s, v3.4s, v9.s[0]
-	FMOVQ F11, 32(R10)
-	FMOVQ 48(R10), F11
-	WORD $0x4f89108b // fmla v11.4s, v4.4s, v9.s[0]
-	FMOVQ F11, 48(R10)
-	FMOVQ 64(R10), F11
-	WORD $0x4f8910ab // fmla v11.4s, v5.4s, v9.s[0]
-	FMOVQ F11, 64(R10)
-	FMOVQ 80(R10), F11
-	WORD $0x4f8910cb // fmla v11.4s, v6.4s, v9.s[0]
-	FMOVQ F11, 80(R10)
-	FMOVQ 96(R10), F11
-	WORD $0x4f8910eb // fmla v11.4s, v7.4s, v9.s[0]
-	FMOVQ F11, 96(R10)
 	FMOVQ 112(R10), F11
 	WORD $0x4f89110b // fmla v11.4s, v8.4s, v9.s[0]
 	FMOVQ F11, 112(R10)
+	FMOVQ 96(R10), F11
+	WORD $0x4f8910eb // fmla v11.4s, v7.4s, v9.s[0]
+	FMOVQ F11, 96(R10)
+	FMOVQ 80(R10), F11
+	WORD $0x4f8910cb // fmla v11.4s, v6.4s, v9.s[0]
+	FMOVQ F11, 80(R10)
+	FMOVQ 64(R10), F11
+	WORD $0x4f8910ab // fmla v11.4s, v5.4s, v9.s[0]
+	FMOVQ F11, 64(R10)
+	FMOVQ 48(R10), F11
+	WORD $0x4f89108b // fmla v11.4s, v4.4s, v9.s[0]
+	FMOVQ F11, 48(R10)
+	FMOVQ 32(R10), F11
+	WORD $0x4f89106b // fmla v11.4s, v3.4s, v9.s[0]
+	FMOVQ F11, 32(R10)
+	FMOVQ 16(R10), F11
+	WORD $0x4f89104b // fmla v11.4s, v2.4s, v9.s[0]
+	FMOVQ F11, 16(R10)
+	FMOVQ (R10), F11
+	WORD $0x4f89102b // fmla v11.4s, v1.4s, v9.s[0]
+	FMOVQ F11, (R10)
+	FMOVQ 112(R9), F11
+	WORD $0x4f8a110b // fmla v11.4s, v8.4s, v10.s[0]
+	FMOVQ F11, 112(R9)
+	FMOVQ 96(R9), F11
+	WORD $0x4f8a10eb // fmla v11.4s, v7.4s, v10.s[0]
+	FMOVQ F11, 96(R9)
+	FMOVQ 80(R9), F11
+	WORD $0x4f8a10cb // fmla v11.4s, v6.4s, v10.s[0]
+	FMOVQ F11, 80(R9)
+	FMOVQ 64(R9), F11
+	WORD $0x4f8a10ab // fmla v11.4s, v5.4s, v10.s[0]
+	FMOVQ F11, 64(R9)
+	FMOVQ 48(R9), F11
+	WORD $0x4f8a108b // fmla v11.4s, v4.4s, v10.s[0]
+	FMOVQ F11, 48(R9)
+	FMOVQ 32(R9), F11
+	WORD $0x4f8a106b // fmla v11.4s, v3.4s, v10.s[0]
+	FMOVQ F11, 32(R9)
+	FMOVQ 16(R9), F11
+	WORD $0x4f8a104b // fmla v11.4s, v2.4s, v10.s[0]
+	FMOVQ F11, 16(R9)
+	FMOVQ (R9), F11
+	WORD $0x4f8a102b // fmla v11.4s, v1.4s, v10.s[0]
+	FMOVQ F11, (R9)
 
 skip_2:
 	ADD $256, R6
@@ -10660,78 +10660,78 @@ entry_3:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eadd40e // fsub v14.4s, v0.4s, v13.4s
-	FMOVQ (R9), F15
-	WORD $0x4f8e102f // fmla v15.4s, v1.4s, v14.s[0]
-	FMOVQ F15, (R9)
-	FMOVQ 16(R9), F15
-	WORD $0x4f8e104f // fmla v15.4s, v2.4s, v14.s[0]
-	FMOVQ F15, 16(R9)
-	FMOVQ 32(R9), F15
-	WORD $0x4f8e106f // fmla v15.4s, v3.4s, v14.s[0]
-	FMOVQ F15, 32(R9)
-	FMOVQ 48(R9), F15
-	WORD $0x4f8e108f // fmla v15.4s, v4.4s, v14.s[0]
-	FMOVQ F15, 48(R9)
-	FMOVQ 64(R9), F15
-	WORD $0x4f8e10af // fmla v15.4s, v5.4s, v14.s[0]
-	FMOVQ F15, 64(R9)
-	FMOVQ 80(R9), F15
-	WORD $0x4f8e10cf // fmla v15.4s, v6.4s, v14.s[0]
-	FMOVQ F15, 80(R9)
-	FMOVQ 96(R9), F15
-	WORD $0x4f8e10ef // fmla v15.4s, v7.4s, v14.s[0]
-	FMOVQ F15, 96(R9)
-	FMOVQ 112(R9), F15
-	WORD $0x4f8e110f // fmla v15.4s, v8.4s, v14.s[0]
-	FMOVQ F15, 112(R9)
-	FMOVQ 128(R9), F15
-	WORD $0x4f8e112f // fmla v15.4s, v9.4s, v14.s[0]
-	FMOVQ F15, 128(R9)
-	FMOVQ 144(R9), F15
-	WORD $0x4f8e114f // fmla v15.4s, v10.4s, v14.s[0]
-	FMOVQ F15, 144(R9)
-	FMOVQ 160(R9), F15
-	WORD $0x4f8e116f // fmla v15.4s, v11.4s, v14.s[0]
-	FMOVQ F15, 160(R9)
-	FMOVQ 176(R9), F15
-	WORD $0x4f8e118f // fmla v15.4s, v12.4s, v14.s[0]
-	FMOVQ F15, 176(R9)
-	FMOVQ (R10), F15
-	WORD $0x4f8d102f // fmla v15.4s, v1.4s, v13.s[0]
-	FMOVQ F15, (R10)
-	FMOVQ 16(R10), F15
-	WORD $0x4f8d104f // fmla v15.4s, v2.4s, v13.s[0]
-	FMOVQ F15, 16(R10)
-	FMOVQ 32(R10), F15
-	WORD $0x4f8d106f // fmla v15.4s, v3.4s, v13.s[0]
-	FMOVQ F15, 32(R10)
-	FMOVQ 48(R10), F15
-	WORD $0x4f8d108f // fmla v15.4s, v4.4s, v13.s[0]
-	FMOVQ F15, 48(R10)
-	FMOVQ 64(R10), F15
-	WORD $0x4f8d10af // fmla v15.4s, v5.4s, v13.s[0]
-	FMOVQ F15, 64(R10)
-	FMOVQ 80(R10), F15
-	WORD $0x4f8d10cf // fmla v15.4s, v6.4s, v13.s[0]
-	FMOVQ F15, 80(R10)
-	FMOVQ 96(R10), F15
-	WORD $0x4f8d10ef // fmla v15.4s, v7.4s, v13.s[0]
-	FMOVQ F15, 96(R10)
-	FMOVQ 112(R10), F15
-	WORD $0x4f8d110f // fmla v15.4s, v8.4s, v13.s[0]
-	FMOVQ F15, 112(R10)
-	FMOVQ 128(R10), F15
-	WORD $0x4f8d112f // fmla v15.4s, v9.4s, v13.s[0]
-	FMOVQ F15, 128(R10)
-	FMOVQ 144(R10), F15
-	WORD $0x4f8d114f // fmla v15.4s, v10.4s, v13.s[0]
-	FMOVQ F15, 144(R10)
-	FMOVQ 160(R10), F15
-	WORD $0x4f8d116f // fmla v15.4s, v11.4s, v13.s[0]
-	FMOVQ F15, 160(R10)
 	FMOVQ 176(R10), F15
 	WORD $0x4f8d118f // fmla v15.4s, v12.4s, v13.s[0]
 	FMOVQ F15, 176(R10)
+	FMOVQ 160(R10), F15
+	WORD $0x4f8d116f // fmla v15.4s, v11.4s, v13.s[0]
+	FMOVQ F15, 160(R10)
+	FMOVQ 144(R10), F15
+	WORD $0x4f8d114f // fmla v15.4s, v10.4s, v13.s[0]
+	FMOVQ F15, 144(R10)
+	FMOVQ 128(R10), F15
+	WORD $0x4f8d112f // fmla v15.4s, v9.4s, v13.s[0]
+	FMOVQ F15, 128(R10)
+	FMOVQ 112(R10), F15
+	WORD $0x4f8d110f // fmla v15.4s, v8.4s, v13.s[0]
+	FMOVQ F15, 112(R10)
+	FMOVQ 96(R10), F15
+	WORD $0x4f8d10ef // fmla v15.4s, v7.4s, v13.s[0]
+	FMOVQ F15, 96(R10)
+	FMOVQ 80(R10), F15
+	WORD $0x4f8d10cf // fmla v15.4s, v6.4s, v13.s[0]
+	FMOVQ F15, 80(R10)
+	FMOVQ 64(R10), F15
+	WORD $0x4f8d10af // fmla v15.4s, v5.4s, v13.s[0]
+	FMOVQ F15, 64(R10)
+	FMOVQ 48(R10), F15
+	WORD $0x4f8d108f // fmla v15.4s, v4.4s, v13.s[0]
+	FMOVQ F15, 48(R10)
+	FMOVQ 32(R10), F15
+	WORD $0x4f8d106f // fmla v15.4s, v3.4s, v13.s[0]
+	FMOVQ F15, 32(R10)
+	FMOVQ 16(R10), F15
+	WORD $0x4f8d104f // fmla v15.4s, v2.4s, v13.s[0]
+	FMOVQ F15, 16(R10)
+	FMOVQ (R10), F15
+	WORD $0x4f8d102f // fmla v15.4s, v1.4s, v13.s[0]
+	FMOVQ F15, (R10)
+	FMOVQ 176(R9), F15
+	WORD $0x4f8e118f // fmla v15.4s, v12.4s, v14.s[0]
+	FMOVQ F15, 176(R9)
+	FMOVQ 160(R9), F15
+	WORD $0x4f8e116f // fmla v15.4s, v11.4s, v14.s[0]
+	FMOVQ F15, 160(R9)
+	FMOVQ 144(R9), F15
+	WORD $0x4f8e114f // fmla v15.4s, v10.4s, v14.s[0]
+	FMOVQ F15, 144(R9)
+	FMOVQ 128(R9), F15
+	WORD $0x4f8e112f // fmla v15.4s, v9.4s, v14.s[0]
+	FMOVQ F15, 128(R9)
+	FMOVQ 112(R9), F15
+	WORD $0x4f8e110f // fmla v15.4s, v8.4s, v14.s[0]
+	FMOVQ F15, 112(R9)
+	FMOVQ 96(R9), F15
+	WORD $0x4f8e10ef // fmla v15.4s, v7.4s, v14.s[0]
+	FMOVQ F15, 96(R9)
+	FMOVQ 80(R9), F15
+	WORD $0x4f8e10cf // fmla v15.4s, v6.4s, v14.s[0]
+	FMOVQ F15, 80(R9)
+	FMOVQ 64(R9), F15
+	WORD $0x4f8e10af // fmla v15.4s, v5.4s, v14.s[0]
+	FMOVQ F15, 64(R9)
+	FMOVQ 48(R9), F15
+	WORD $0x4f8e108f // fmla v15.4s, v4.4s, v14.s[0]
+	FMOVQ F15, 48(R9)
+	FMOVQ 32(R9), F15
+	WORD $0x4f8e106f // fmla v15.4s, v3.4s, v14.s[0]
+	FMOVQ F15, 32(R9)
+	FMOVQ 16(R9), F15
+	WORD $0x4f8e104f // fmla v15.4s, v2.4s, v14.s[0]
+	FMOVQ F15, 16(R9)
+	FMOVQ (R9), F15
+	WORD $0x4f8e102f // fmla v15.4s, v1.4s, v14.s[0]
+	FMOVQ F15, (R9)
 
 skip_3:
 	ADD $256, R6
@@ -10804,102 +10804,102 @@ entry_4:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb1d412 // fsub v18.4s, v0.4s, v17.4s
-	FMOVQ (R9), F19
-	WORD $0x4f921033 // fmla v19.4s, v1.4s, v18.s[0]
-	FMOVQ F19, (R9)
-	FMOVQ 16(R9), F19
-	WORD $0x4f921053 // fmla v19.4s, v2.4s, v18.s[0]
-	FMOVQ F19, 16(R9)
-	FMOVQ 32(R9), F19
-	WORD $0x4f921073 // fmla v19.4s, v3.4s, v18.s[0]
-	FMOVQ F19, 32(R9)
-	FMOVQ 48(R9), F19
-	WORD $0x4f921093 // fmla v19.4s, v4.4s, v18.s[0]
-	FMOVQ F19, 48(R9)
-	FMOVQ 64(R9), F19
-	WORD $0x4f9210b3 // fmla v19.4s, v5.4s, v18.s[0]
-	FMOVQ F19, 64(R9)
-	FMOVQ 80(R9), F19
-	WORD $0x4f9210d3 // fmla v19.4s, v6.4s, v18.s[0]
-	FMOVQ F19, 80(R9)
-	FMOVQ 96(R9), F19
-	WORD $0x4f9210f3 // fmla v19.4s, v7.4s, v18.s[0]
-	FMOVQ F19, 96(R9)
-	FMOVQ 112(R9), F19
-	WORD $0x4f921113 // fmla v19.4s, v8.4s, v18.s[0]
-	FMOVQ F19, 112(R9)
-	FMOVQ 128(R9), F19
-	WORD $0x4f921133 // fmla v19.4s, v9.4s, v18.s[0]
-	FMOVQ F19, 128(R9)
-	FMOVQ 144(R9), F19
-	WORD $0x4f921153 // fmla v19.4s, v10.4s, v18.s[0]
-	FMOVQ F19, 144(R9)
-	FMOVQ 160(R9), F19
-	WORD $0x4f921173 // fmla v19.4s, v11.4s, v18.s[0]
-	FMOVQ F19, 160(R9)
-	FMOVQ 176(R9), F19
-	WORD $0x4f921193 // fmla v19.4s, v12.4s, v18.s[0]
-	FMOVQ F19, 176(R9)
-	FMOVQ 192(R9), F19
-	WORD $0x4f9211b3 // fmla v19.4s, v13.4s, v18.s[0]
-	FMOVQ F19, 192(R9)
-	FMOVQ 208(R9), F19
-	WORD $0x4f9211d3 // fmla v19.4s, v14.4s, v18.s[0]
-	FMOVQ F19, 208(R9)
-	FMOVQ 224(R9), F19
-	WORD $0x4f9211f3 // fmla v19.4s, v15.4s, v18.s[0]
-	FMOVQ F19, 224(R9)
-	FMOVQ 240(R9), F19
-	WORD $0x4f921213 // fmla v19.4s, v16.4s, v18.s[0]
-	FMOVQ F19, 240(R9)
-	FMOVQ (R10), F19
-	WORD $0x4f911033 // fmla v19.4s, v1.4s, v17.s[0]
-	FMOVQ F19, (R10)
-	FMOVQ 16(R10), F19
-	WORD $0x4f911053 // fmla v19.4s, v2.4s, v17.s[0]
-	FMOVQ F19, 16(R10)
-	FMOVQ 32(R10), F19
-	WORD $0x4f911073 // fmla v19.4s, v3.4s, v17.s[0]
-	FMOVQ F19, 32(R10)
-	FMOVQ 48(R10), F19
-	WORD $0x4f911093 // fmla v19.4s, v4.4s, v17.s[0]
-	FMOVQ F19, 48(R10)
-	FMOVQ 64(R10), F19
-	WORD $0x4f9110b3 // fmla v19.4s, v5.4s, v17.s[0]
-	FMOVQ F19, 64(R10)
-	FMOVQ 80(R10), F19
-	WORD $0x4f9110d3 // fmla v19.4s, v6.4s, v17.s[0]
-	FMOVQ F19, 80(R10)
-	FMOVQ 96(R10), F19
-	WORD $0x4f9110f3 // fmla v19.4s, v7.4s, v17.s[0]
-	FMOVQ F19, 96(R10)
-	FMOVQ 112(R10), F19
-	WORD $0x4f911113 // fmla v19.4s, v8.4s, v17.s[0]
-	FMOVQ F19, 112(R10)
-	FMOVQ 128(R10), F19
-	WORD $0x4f911133 // fmla v19.4s, v9.4s, v17.s[0]
-	FMOVQ F19, 128(R10)
-	FMOVQ 144(R10), F19
-	WORD $0x4f911153 // fmla v19.4s, v10.4s, v17.s[0]
-	FMOVQ F19, 144(R10)
-	FMOVQ 160(R10), F19
-	WORD $0x4f911173 // fmla v19.4s, v11.4s, v17.s[0]
-	FMOVQ F19, 160(R10)
-	FMOVQ 176(R10), F19
-	WORD $0x4f911193 // fmla v19.4s, v12.4s, v17.s[0]
-	FMOVQ F19, 176(R10)
-	FMOVQ 192(R10), F19
-	WORD $0x4f9111b3 // fmla v19.4s, v13.4s, v17.s[0]
-	FMOVQ F19, 192(R10)
-	FMOVQ 208(R10), F19
-	WORD $0x4f9111d3 // fmla v19.4s, v14.4s, v17.s[0]
-	FMOVQ F19, 208(R10)
-	FMOVQ 224(R10), F19
-	WORD $0x4f9111f3 // fmla v19.4s, v15.4s, v17.s[0]
-	FMOVQ F19, 224(R10)
 	FMOVQ 240(R10), F19
 	WORD $0x4f911213 // fmla v19.4s, v16.4s, v17.s[0]
 	FMOVQ F19, 240(R10)
+	FMOVQ 224(R10), F19
+	WORD $0x4f9111f3 // fmla v19.4s, v15.4s, v17.s[0]
+	FMOVQ F19, 224(R10)
+	FMOVQ 208(R10), F19
+	WORD $0x4f9111d3 // fmla v19.4s, v14.4s, v17.s[0]
+	FMOVQ F19, 208(R10)
+	FMOVQ 192(R10), F19
+	WORD $0x4f9111b3 // fmla v19.4s, v13.4s, v17.s[0]
+	FMOVQ F19, 192(R10)
+	FMOVQ 176(R10), F19
+	WORD $0x4f911193 // fmla v19.4s, v12.4s, v17.s[0]
+	FMOVQ F19, 176(R10)
+	FMOVQ 160(R10), F19
+	WORD $0x4f911173 // fmla v19.4s, v11.4s, v17.s[0]
+	FMOVQ F19, 160(R10)
+	FMOVQ 144(R10), F19
+	WORD $0x4f911153 // fmla v19.4s, v10.4s, v17.s[0]
+	FMOVQ F19, 144(R10)
+	FMOVQ 128(R10), F19
+	WORD $0x4f911133 // fmla v19.4s, v9.4s, v17.s[0]
+	FMOVQ F19, 128(R10)
+	FMOVQ 112(R10), F19
+	WORD $0x4f911113 // fmla v19.4s, v8.4s, v17.s[0]
+	FMOVQ F19, 112(R10)
+	FMOVQ 96(R10), F19
+	WORD $0x4f9110f3 // fmla v19.4s, v7.4s, v17.s[0]
+	FMOVQ F19, 96(R10)
+	FMOVQ 80(R10), F19
+	WORD $0x4f9110d3 // fmla v19.4s, v6.4s, v17.s[0]
+	FMOVQ F19, 80(R10)
+	FMOVQ 64(R10), F19
+	WORD $0x4f9110b3 // fmla v19.4s, v5.4s, v17.s[0]
+	FMOVQ F19, 64(R10)
+	FMOVQ 48(R10), F19
+	WORD $0x4f911093 // fmla v19.4s, v4.4s, v17.s[0]
+	FMOVQ F19, 48(R10)
+	FMOVQ 32(R10), F19
+	WORD $0x4f911073 // fmla v19.4s, v3.4s, v17.s[0]
+	FMOVQ F19, 32(R10)
+	FMOVQ 16(R10), F19
+	WORD $0x4f911053 // fmla v19.4s, v2.4s, v17.s[0]
+	FMOVQ F19, 16(R10)
+	FMOVQ (R10), F19
+	WORD $0x4f911033 // fmla v19.4s, v1.4s, v17.s[0]
+	FMOVQ F19, (R10)
+	FMOVQ 240(R9), F19
+	WORD $0x4f921213 // fmla v19.4s, v16.4s, v18.s[0]
+	FMOVQ F19, 240(R9)
+	FMOVQ 224(R9), F19
+	WORD $0x4f9211f3 // fmla v19.4s, v15.4s, v18.s[0]
+	FMOVQ F19, 224(R9)
+	FMOVQ 208(R9), F19
+	WORD $0x4f9211d3 // fmla v19.4s, v14.4s, v18.s[0]
+	FMOVQ F19, 208(R9)
+	FMOVQ 192(R9), F19
+	WORD $0x4f9211b3 // fmla v19.4s, v13.4s, v18.s[0]
+	FMOVQ F19, 192(R9)
+	FMOVQ 176(R9), F19
+	WORD $0x4f921193 // fmla v19.4s, v12.4s, v18.s[0]
+	FMOVQ F19, 176(R9)
+	FMOVQ 160(R9), F19
+	WORD $0x4f921173 // fmla v19.4s, v11.4s, v18.s[0]
+	FMOVQ F19, 160(R9)
+	FMOVQ 144(R9), F19
+	WORD $0x4f921153 // fmla v19.4s, v10.4s, v18.s[0]
+	FMOVQ F19, 144(R9)
+	FMOVQ 128(R9), F19
+	WORD $0x4f921133 // fmla v19.4s, v9.4s, v18.s[0]
+	FMOVQ F19, 128(R9)
+	FMOVQ 112(R9), F19
+	WORD $0x4f921113 // fmla v19.4s, v8.4s, v18.s[0]
+	FMOVQ F19, 112(R9)
+	FMOVQ 96(R9), F19
+	WORD $0x4f9210f3 // fmla v19.4s, v7.4s, v18.s[0]
+	FMOVQ F19, 96(R9)
+	FMOVQ 80(R9), F19
+	WORD $0x4f9210d3 // fmla v19.4s, v6.4s, v18.s[0]
+	FMOVQ F19, 80(R9)
+	FMOVQ 64(R9), F19
+	WORD $0x4f9210b3 // fmla v19.4s, v5.4s, v18.s[0]
+	FMOVQ F19, 64(R9)
+	FMOVQ 48(R9), F19
+	WORD $0x4f921093 // fmla v19.4s, v4.4s, v18.s[0]
+	FMOVQ F19, 48(R9)
+	FMOVQ 32(R9), F19
+	WORD $0x4f921073 // fmla v19.4s, v3.4s, v18.s[0]
+	FMOVQ F19, 32(R9)
+	FMOVQ 16(R9), F19
+	WORD $0x4f921053 // fmla v19.4s, v2.4s, v18.s[0]
+	FMOVQ F19, 16(R9)
+	FMOVQ (R9), F19
+	WORD $0x4f921033 // fmla v19.4s, v1.4s, v18.s[0]
+	FMOVQ F19, (R9)
 
 skip_4:
 	ADD $256, R6
@@ -10980,126 +10980,126 @@ entry_5:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb5d416 // fsub v22.4s, v0.4s, v21.4s
-	FMOVQ (R9), F23
-	WORD $0x4f961037 // fmla v23.4s, v1.4s, v22.s[0]
-	FMOVQ F23, (R9)
-	FMOVQ 16(R9), F23
-	WORD $0x4f961057 // fmla v23.4s, v2.4s, v22.s[0]
-	FMOVQ F23, 16(R9)
-	FMOVQ 32(R9), F23
-	WORD $0x4f961077 // fmla v23.4s, v3.4s, v22.s[0]
-	FMOVQ F23, 32(R9)
-	FMOVQ 48(R9), F23
-	WORD $0x4f961097 // fmla v23.4s, v4.4s, v22.s[0]
-	FMOVQ F23, 48(R9)
-	FMOVQ 64(R9), F23
-	WORD $0x4f9610b7 // fmla v23.4s, v5.4s, v22.s[0]
-	FMOVQ F23, 64(R9)
-	FMOVQ 80(R9), F23
-	WORD $0x4f9610d7 // fmla v23.4s, v6.4s, v22.s[0]
-	FMOVQ F23, 80(R9)
-	FMOVQ 96(R9), F23
-	WORD $0x4f9610f7 // fmla v23.4s, v7.4s, v22.s[0]
-	FMOVQ F23, 96(R9)
-	FMOVQ 112(R9), F23
-	WORD $0x4f961117 // fmla v23.4s, v8.4s, v22.s[0]
-	FMOVQ F23, 112(R9)
-	FMOVQ 128(R9), F23
-	WORD $0x4f961137 // fmla v23.4s, v9.4s, v22.s[0]
-	FMOVQ F23, 128(R9)
-	FMOVQ 144(R9), F23
-	WORD $0x4f961157 // fmla v23.4s, v10.4s, v22.s[0]
-	FMOVQ F23, 144(R9)
-	FMOVQ 160(R9), F23
-	WORD $0x4f961177 // fmla v23.4s, v11.4s, v22.s[0]
-	FMOVQ F23, 160(R9)
-	FMOVQ 176(R9), F23
-	WORD $0x4f961197 // fmla v23.4s, v12.4s, v22.s[0]
-	FMOVQ F23, 176(R9)
-	FMOVQ 192(R9), F23
-	WORD $0x4f9611b7 // fmla v23.4s, v13.4s, v22.s[0]
-	FMOVQ F23, 192(R9)
-	FMOVQ 208(R9), F23
-	WORD $0x4f9611d7 // fmla v23.4s, v14.4s, v22.s[0]
-	FMOVQ F23, 208(R9)
-	FMOVQ 224(R9), F23
-	WORD $0x4f9611f7 // fmla v23.4s, v15.4s, v22.s[0]
-	FMOVQ F23, 224(R9)
-	FMOVQ 240(R9), F23
-	WORD $0x4f961217 // fmla v23.4s, v16.4s, v22.s[0]
-	FMOVQ F23, 240(R9)
-	FMOVQ 256(R9), F23
-	WORD $0x4f961237 // fmla v23.4s, v17.4s, v22.s[0]
-	FMOVQ F23, 256(R9)
-	FMOVQ 272(R9), F23
-	WORD $0x4f961257 // fmla v23.4s, v18.4s, v22.s[0]
-	FMOVQ F23, 272(R9)
-	FMOVQ 288(R9), F23
-	WORD $0x4f961277 // fmla v23.4s, v19.4s, v22.s[0]
-	FMOVQ F23, 288(R9)
-	FMOVQ 304(R9), F23
-	WORD $0x4f961297 // fmla v23.4s, v20.4s, v22.s[0]
-	FMOVQ F23, 304(R9)
-	FMOVQ (R10), F23
-	WORD $0x4f951037 // fmla v23.4s, v1.4s, v21.s[0]
-	FMOVQ F23, (R10)
-	FMOVQ 16(R10), F23
-	WORD $0x4f951057 // fmla v23.4s, v2.4s, v21.s[0]
-	FMOVQ F23, 16(R10)
-	FMOVQ 32(R10), F23
-	WORD $0x4f951077 // fmla v23.4s, v3.4s, v21.s[0]
-	FMOVQ F23, 32(R10)
-	FMOVQ 48(R10), F23
-	WORD $0x4f951097 // fmla v23.4s, v4.4s, v21.s[0]
-	FMOVQ F23, 48(R10)
-	FMOVQ 64(R10), F23
-	WORD $0x4f9510b7 // fmla v23.4s, v5.4s, v21.s[0]
-	FMOVQ F23, 64(R10)
-	FMOVQ 80(R10), F23
-	WORD $0x4f9510d7 // fmla v23.4s, v6.4s, v21.s[0]
-	FMOVQ F23, 80(R10)
-	FMOVQ 96(R10), F23
-	WORD $0x4f9510f7 // fmla v23.4s, v7.4s, v21.s[0]
-	FMOVQ F23, 96(R10)
-	FMOVQ 112(R10), F23
-	WORD $0x4f951117 // fmla v23.4s, v8.4s, v21.s[0]
-	FMOVQ F23, 112(R10)
-	FMOVQ 128(R10), F23
-	WORD $0x4f951137 // fmla v23.4s, v9.4s, v21.s[0]
-	FMOVQ F23, 128(R10)
-	FMOVQ 144(R10), F23
-	WORD $0x4f951157 // fmla v23.4s, v10.4s, v21.s[0]
-	FMOVQ F23, 144(R10)
-	FMOVQ 160(R10), F23
-	WORD $0x4f951177 // fmla v23.4s, v11.4s, v21.s[0]
-	FMOVQ F23, 160(R10)
-	FMOVQ 176(R10), F23
-	WORD $0x4f951197 // fmla v23.4s, v12.4s, v21.s[0]
-	FMOVQ F23, 176(R10)
-	FMOVQ 192(R10), F23
-	WORD $0x4f9511b7 // fmla v23.4s, v13.4s, v21.s[0]
-	FMOVQ F23, 192(R10)
-	FMOVQ 208(R10), F23
-	WORD $0x4f9511d7 // fmla v23.4s, v14.4s, v21.s[0]
-	FMOVQ F23, 208(R10)
-	FMOVQ 224(R10), F23
-	WORD $0x4f9511f7 // fmla v23.4s, v15.4s, v21.s[0]
-	FMOVQ F23, 224(R10)
-	FMOVQ 240(R10), F23
-	WORD $0x4f951217 // fmla v23.4s, v16.4s, v21.s[0]
-	FMOVQ F23, 240(R10)
-	FMOVQ 256(R10), F23
-	WORD $0x4f951237 // fmla v23.4s, v17.4s, v21.s[0]
-	FMOVQ F23, 256(R10)
-	FMOVQ 272(R10), F23
-	WORD $0x4f951257 // fmla v23.4s, v18.4s, v21.s[0]
-	FMOVQ F23, 272(R10)
-	FMOVQ 288(R10), F23
-	WORD $0x4f951277 // fmla v23.4s, v19.4s, v21.s[0]
-	FMOVQ F23, 288(R10)
 	FMOVQ 304(R10), F23
 	WORD $0x4f951297 // fmla v23.4s, v20.4s, v21.s[0]
 	FMOVQ F23, 304(R10)
+	FMOVQ 288(R10), F23
+	WORD $0x4f951277 // fmla v23.4s, v19.4s, v21.s[0]
+	FMOVQ F23, 288(R10)
+	FMOVQ 272(R10), F23
+	WORD $0x4f951257 // fmla v23.4s, v18.4s, v21.s[0]
+	FMOVQ F23, 272(R10)
+	FMOVQ 256(R10), F23
+	WORD $0x4f951237 // fmla v23.4s, v17.4s, v21.s[0]
+	FMOVQ F23, 256(R10)
+	FMOVQ 240(R10), F23
+	WORD $0x4f951217 // fmla v23.4s, v16.4s, v21.s[0]
+	FMOVQ F23, 240(R10)
+	FMOVQ 224(R10), F23
+	WORD $0x4f9511f7 // fmla v23.4s, v15.4s, v21.s[0]
+	FMOVQ F23, 224(R10)
+	FMOVQ 208(R10), F23
+	WORD $0x4f9511d7 // fmla v23.4s, v14.4s, v21.s[0]
+	FMOVQ F23, 208(R10)
+	FMOVQ 192(R10), F23
+	WORD $0x4f9511b7 // fmla v23.4s, v13.4s, v21.s[0]
+	FMOVQ F23, 192(R10)
+	FMOVQ 176(R10), F23
+	WORD $0x4f951197 // fmla v23.4s, v12.4s, v21.s[0]
+	FMOVQ F23, 176(R10)
+	FMOVQ 160(R10), F23
+	WORD $0x4f951177 // fmla v23.4s, v11.4s, v21.s[0]
+	FMOVQ F23, 160(R10)
+	FMOVQ 144(R10), F23
+	WORD $0x4f951157 // fmla v23.4s, v10.4s, v21.s[0]
+	FMOVQ F23, 144(R10)
+	FMOVQ 128(R10), F23
+	WORD $0x4f951137 // fmla v23.4s, v9.4s, v21.s[0]
+	FMOVQ F23, 128(R10)
+	FMOVQ 112(R10), F23
+	WORD $0x4f951117 // fmla v23.4s, v8.4s, v21.s[0]
+	FMOVQ F23, 112(R10)
+	FMOVQ 96(R10), F23
+	WORD $0x4f9510f7 // fmla v23.4s, v7.4s, v21.s[0]
+	FMOVQ F23, 96(R10)
+	FMOVQ 80(R10), F23
+	WORD $0x4f9510d7 // fmla v23.4s, v6.4s, v21.s[0]
+	FMOVQ F23, 80(R10)
+	FMOVQ 64(R10), F23
+	WORD $0x4f9510b7 // fmla v23.4s, v5.4s, v21.s[0]
+	FMOVQ F23, 64(R10)
+	FMOVQ 48(R10), F23
+	WORD $0x4f951097 // fmla v23.4s, v4.4s, v21.s[0]
+	FMOVQ F23, 48(R10)
+	FMOVQ 32(R10), F23
+	WORD $0x4f951077 // fmla v23.4s, v3.4s, v21.s[0]
+	FMOVQ F23, 32(R10)
+	FMOVQ 16(R10), F23
+	WORD $0x4f951057 // fmla v23.4s, v2.4s, v21.s[0]
+	FMOVQ F23, 16(R10)
+	FMOVQ (R10), F23
+	WORD $0x4f951037 // fmla v23.4s, v1.4s, v21.s[0]
+	FMOVQ F23, (R10)
+	FMOVQ 304(R9), F23
+	WORD $0x4f961297 // fmla v23.4s, v20.4s, v22.s[0]
+	FMOVQ F23, 304(R9)
+	FMOVQ 288(R9), F23
+	WORD $0x4f961277 // fmla v23.4s, v19.4s, v22.s[0]
+	FMOVQ F23, 288(R9)
+	FMOVQ 272(R9), F23
+	WORD $0x4f961257 // fmla v23.4s, v18.4s, v22.s[0]
+	FMOVQ F23, 272(R9)
+	FMOVQ 256(R9), F23
+	WORD $0x4f961237 // fmla v23.4s, v17.4s, v22.s[0]
+	FMOVQ F23, 256(R9)
+	FMOVQ 240(R9), F23
+	WORD $0x4f961217 // fmla v23.4s, v16.4s, v22.s[0]
+	FMOVQ F23, 240(R9)
+	FMOVQ 224(R9), F23
+	WORD $0x4f9611f7 // fmla v23.4s, v15.4s, v22.s[0]
+	FMOVQ F23, 224(R9)
+	FMOVQ 208(R9), F23
+	WORD $0x4f9611d7 // fmla v23.4s, v14.4s, v22.s[0]
+	FMOVQ F23, 208(R9)
+	FMOVQ 192(R9), F23
+	WORD $0x4f9611b7 // fmla v23.4s, v13.4s, v22.s[0]
+	FMOVQ F23, 192(R9)
+	FMOVQ 176(R9), F23
+	WORD $0x4f961197 // fmla v23.4s, v12.4s, v22.s[0]
+	FMOVQ F23, 176(R9)
+	FMOVQ 160(R9), F23
+	WORD $0x4f961177 // fmla v23.4s, v11.4s, v22.s[0]
+	FMOVQ F23, 160(R9)
+	FMOVQ 144(R9), F23
+	WORD $0x4f961157 // fmla v23.4s, v10.4s, v22.s[0]
+	FMOVQ F23, 144(R9)
+	FMOVQ 128(R9), F23
+	WORD $0x4f961137 // fmla v23.4s, v9.4s, v22.s[0]
+	FMOVQ F23, 128(R9)
+	FMOVQ 112(R9), F23
+	WORD $0x4f961117 // fmla v23.4s, v8.4s, v22.s[0]
+	FMOVQ F23, 112(R9)
+	FMOVQ 96(R9), F23
+	WORD $0x4f9610f7 // fmla v23.4s, v7.4s, v22.s[0]
+	FMOVQ F23, 96(R9)
+	FMOVQ 80(R9), F23
+	WORD $0x4f9610d7 // fmla v23.4s, v6.4s, v22.s[0]
+	FMOVQ F23, 80(R9)
+	FMOVQ 64(R9), F23
+	WORD $0x4f9610b7 // fmla v23.4s, v5.4s, v22.s[0]
+	FMOVQ F23, 64(R9)
+	FMOVQ 48(R9), F23
+	WORD $0x4f961097 // fmla v23.4s, v4.4s, v22.s[0]
+	FMOVQ F23, 48(R9)
+	FMOVQ 32(R9), F23
+	WORD $0x4f961077 // fmla v23.4s, v3.4s, v22.s[0]
+	FMOVQ F23, 32(R9)
+	FMOVQ 16(R9), F23
+	WORD $0x4f961057 // fmla v23.4s, v2.4s, v22.s[0]
+	FMOVQ F23, 16(R9)
+	FMOVQ (R9), F23
+	WORD $0x4f961037 // fmla v23.4s, v1.4s, v22.s[0]
+	FMOVQ F23, (R9)
 
 skip_5:
 	ADD $256, R6
@@ -11188,150 +11188,150 @@ entry_6:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eb9d41a // fsub v26.4s, v0.4s, v25.4s
-	FMOVQ (R9), F27
-	WORD $0x4f9a103b // fmla v27.4s, v1.4s, v26.s[0]
-	FMOVQ F27, (R9)
-	FMOVQ 16(R9), F27
-	WORD $0x4f9a105b // fmla v27.4s, v2.4s, v26.s[0]
-	FMOVQ F27, 16(R9)
-	FMOVQ 32(R9), F27
-	WORD $0x4f9a107b // fmla v27.4s, v3.4s, v26.s[0]
-	FMOVQ F27, 32(R9)
-	FMOVQ 48(R9), F27
-	WORD $0x4f9a109b // fmla v27.4s, v4.4s, v26.s[0]
-	FMOVQ F27, 48(R9)
-	FMOVQ 64(R9), F27
-	WORD $0x4f9a10bb // fmla v27.4s, v5.4s, v26.s[0]
-	FMOVQ F27, 64(R9)
-	FMOVQ 80(R9), F27
-	WORD $0x4f9a10db // fmla v27.4s, v6.4s, v26.s[0]
-	FMOVQ F27, 80(R9)
-	FMOVQ 96(R9), F27
-	WORD $0x4f9a10fb // fmla v27.4s, v7.4s, v26.s[0]
-	FMOVQ F27, 96(R9)
-	FMOVQ 112(R9), F27
-	WORD $0x4f9a111b // fmla v27.4s, v8.4s, v26.s[0]
-	FMOVQ F27, 112(R9)
-	FMOVQ 128(R9), F27
-	WORD $0x4f9a113b // fmla v27.4s, v9.4s, v26.s[0]
-	FMOVQ F27, 128(R9)
-	FMOVQ 144(R9), F27
-	WORD $0x4f9a115b // fmla v27.4s, v10.4s, v26.s[0]
-	FMOVQ F27, 144(R9)
-	FMOVQ 160(R9), F27
-	WORD $0x4f9a117b // fmla v27.4s, v11.4s, v26.s[0]
-	FMOVQ F27, 160(R9)
-	FMOVQ 176(R9), F27
-	WORD $0x4f9a119b // fmla v27.4s, v12.4s, v26.s[0]
-	FMOVQ F27, 176(R9)
-	FMOVQ 192(R9), F27
-	WORD $0x4f9a11bb // fmla v27.4s, v13.4s, v26.s[0]
-	FMOVQ F27, 192(R9)
-	FMOVQ 208(R9), F27
-	WORD $0x4f9a11db // fmla v27.4s, v14.4s, v26.s[0]
-	FMOVQ F27, 208(R9)
-	FMOVQ 224(R9), F27
-	WORD $0x4f9a11fb // fmla v27.4s, v15.4s, v26.s[0]
-	FMOVQ F27, 224(R9)
-	FMOVQ 240(R9), F27
-	WORD $0x4f9a121b // fmla v27.4s, v16.4s, v26.s[0]
-	FMOVQ F27, 240(R9)
-	FMOVQ 256(R9), F27
-	WORD $0x4f9a123b // fmla v27.4s, v17.4s, v26.s[0]
-	FMOVQ F27, 256(R9)
-	FMOVQ 272(R9), F27
-	WORD $0x4f9a125b // fmla v27.4s, v18.4s, v26.s[0]
-	FMOVQ F27, 272(R9)
-	FMOVQ 288(R9), F27
-	WORD $0x4f9a127b // fmla v27.4s, v19.4s, v26.s[0]
-	FMOVQ F27, 288(R9)
-	FMOVQ 304(R9), F27
-	WORD $0x4f9a129b // fmla v27.4s, v20.4s, v26.s[0]
-	FMOVQ F27, 304(R9)
-	FMOVQ 320(R9), F27
-	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
-	FMOVQ F27, 320(R9)
-	FMOVQ 336(R9), F27
-	WORD $0x4f9a12db // fmla v27.4s, v22.4s, v26.s[0]
-	FMOVQ F27, 336(R9)
-	FMOVQ 352(R9), F27
-	WORD $0x4f9a12fb // fmla v27.4s, v23.4s, v26.s[0]
-	FMOVQ F27, 352(R9)
-	FMOVQ 368(R9), F27
-	WORD $0x4f9a131b // fmla v27.4s, v24.4s, v26.s[0]
-	FMOVQ F27, 368(R9)
-	FMOVQ (R10), F27
-	WORD $0x4f99103b // fmla v27.4s, v1.4s, v25.s[0]
-	FMOVQ F27, (R10)
-	FMOVQ 16(R10), F27
-	WORD $0x4f99105b // fmla v27.4s, v2.4s, v25.s[0]
-	FMOVQ F27, 16(R10)
-	FMOVQ 32(R10), F27
-	WORD $0x4f99107b // fmla v27.4s, v3.4s, v25.s[0]
-	FMOVQ F27, 32(R10)
-	FMOVQ 48(R10), F27
-	WORD $0x4f99109b // fmla v27.4s, v4.4s, v25.s[0]
-	FMOVQ F27, 48(R10)
-	FMOVQ 64(R10), F27
-	WORD $0x4f9910bb // fmla v27.4s, v5.4s, v25.s[0]
-	FMOVQ F27, 64(R10)
-	FMOVQ 80(R10), F27
-	WORD $0x4f9910db // fmla v27.4s, v6.4s, v25.s[0]
-	FMOVQ F27, 80(R10)
-	FMOVQ 96(R10), F27
-	WORD $0x4f9910fb // fmla v27.4s, v7.4s, v25.s[0]
-	FMOVQ F27, 96(R10)
-	FMOVQ 112(R10), F27
-	WORD $0x4f99111b // fmla v27.4s, v8.4s, v25.s[0]
-	FMOVQ F27, 112(R10)
-	FMOVQ 128(R10), F27
-	WORD $0x4f99113b // fmla v27.4s, v9.4s, v25.s[0]
-	FMOVQ F27, 128(R10)
-	FMOVQ 144(R10), F27
-	WORD $0x4f99115b // fmla v27.4s, v10.4s, v25.s[0]
-	FMOVQ F27, 144(R10)
-	FMOVQ 160(R10), F27
-	WORD $0x4f99117b // fmla v27.4s, v11.4s, v25.s[0]
-	FMOVQ F27, 160(R10)
-	FMOVQ 176(R10), F27
-	WORD $0x4f99119b // fmla v27.4s, v12.4s, v25.s[0]
-	FMOVQ F27, 176(R10)
-	FMOVQ 192(R10), F27
-	WORD $0x4f9911bb // fmla v27.4s, v13.4s, v25.s[0]
-	FMOVQ F27, 192(R10)
-	FMOVQ 208(R10), F27
-	WORD $0x4f9911db // fmla v27.4s, v14.4s, v25.s[0]
-	FMOVQ F27, 208(R10)
-	FMOVQ 224(R10), F27
-	WORD $0x4f9911fb // fmla v27.4s, v15.4s, v25.s[0]
-	FMOVQ F27, 224(R10)
-	FMOVQ 240(R10), F27
-	WORD $0x4f99121b // fmla v27.4s, v16.4s, v25.s[0]
-	FMOVQ F27, 240(R10)
-	FMOVQ 256(R10), F27
-	WORD $0x4f99123b // fmla v27.4s, v17.4s, v25.s[0]
-	FMOVQ F27, 256(R10)
-	FMOVQ 272(R10), F27
-	WORD $0x4f99125b // fmla v27.4s, v18.4s, v25.s[0]
-	FMOVQ F27, 272(R10)
-	FMOVQ 288(R10), F27
-	WORD $0x4f99127b // fmla v27.4s, v19.4s, v25.s[0]
-	FMOVQ F27, 288(R10)
-	FMOVQ 304(R10), F27
-	WORD $0x4f99129b // fmla v27.4s, v20.4s, v25.s[0]
-	FMOVQ F27, 304(R10)
-	FMOVQ 320(R10), F27
-	WORD $0x4f9912bb // fmla v27.4s, v21.4s, v25.s[0]
-	FMOVQ F27, 320(R10)
-	FMOVQ 336(R10), F27
-	WORD $0x4f9912db // fmla v27.4s, v22.4s, v25.s[0]
-	FMOVQ F27, 336(R10)
-	FMOVQ 352(R10), F27
-	WORD $0x4f9912fb // fmla v27.4s, v23.4s, v25.s[0]
-	FMOVQ F27, 352(R10)
 	FMOVQ 368(R10), F27
 	WORD $0x4f99131b // fmla v27.4s, v24.4s, v25.s[0]
 	FMOVQ F27, 368(R10)
+	FMOVQ 352(R10), F27
+	WORD $0x4f9912fb // fmla v27.4s, v23.4s, v25.s[0]
+	FMOVQ F27, 352(R10)
+	FMOVQ 336(R10), F27
+	WORD $0x4f9912db // fmla v27.4s, v22.4s, v25.s[0]
+	FMOVQ F27, 336(R10)
+	FMOVQ 320(R10), F27
+	WORD $0x4f9912bb // fmla v27.4s, v21.4s, v25.s[0]
+	FMOVQ F27, 320(R10)
+	FMOVQ 304(R10), F27
+	WORD $0x4f99129b // fmla v27.4s, v20.4s, v25.s[0]
+	FMOVQ F27, 304(R10)
+	FMOVQ 288(R10), F27
+	WORD $0x4f99127b // fmla v27.4s, v19.4s, v25.s[0]
+	FMOVQ F27, 288(R10)
+	FMOVQ 272(R10), F27
+	WORD $0x4f99125b // fmla v27.4s, v18.4s, v25.s[0]
+	FMOVQ F27, 272(R10)
+	FMOVQ 256(R10), F27
+	WORD $0x4f99123b // fmla v27.4s, v17.4s, v25.s[0]
+	FMOVQ F27, 256(R10)
+	FMOVQ 240(R10), F27
+	WORD $0x4f99121b // fmla v27.4s, v16.4s, v25.s[0]
+	FMOVQ F27, 240(R10)
+	FMOVQ 224(R10), F27
+	WORD $0x4f9911fb // fmla v27.4s, v15.4s, v25.s[0]
+	FMOVQ F27, 224(R10)
+	FMOVQ 208(R10), F27
+	WORD $0x4f9911db // fmla v27.4s, v14.4s, v25.s[0]
+	FMOVQ F27, 208(R10)
+	FMOVQ 192(R10), F27
+	WORD $0x4f9911bb // fmla v27.4s, v13.4s, v25.s[0]
+	FMOVQ F27, 192(R10)
+	FMOVQ 176(R10), F27
+	WORD $0x4f99119b // fmla v27.4s, v12.4s, v25.s[0]
+	FMOVQ F27, 176(R10)
+	FMOVQ 160(R10), F27
+	WORD $0x4f99117b // fmla v27.4s, v11.4s, v25.s[0]
+	FMOVQ F27, 160(R10)
+	FMOVQ 144(R10), F27
+	WORD $0x4f99115b // fmla v27.4s, v10.4s, v25.s[0]
+	FMOVQ F27, 144(R10)
+	FMOVQ 128(R10), F27
+	WORD $0x4f99113b // fmla v27.4s, v9.4s, v25.s[0]
+	FMOVQ F27, 128(R10)
+	FMOVQ 112(R10), F27
+	WORD $0x4f99111b // fmla v27.4s, v8.4s, v25.s[0]
+	FMOVQ F27, 112(R10)
+	FMOVQ 96(R10), F27
+	WORD $0x4f9910fb // fmla v27.4s, v7.4s, v25.s[0]
+	FMOVQ F27, 96(R10)
+	FMOVQ 80(R10), F27
+	WORD $0x4f9910db // fmla v27.4s, v6.4s, v25.s[0]
+	FMOVQ F27, 80(R10)
+	FMOVQ 64(R10), F27
+	WORD $0x4f9910bb // fmla v27.4s, v5.4s, v25.s[0]
+	FMOVQ F27, 64(R10)
+	FMOVQ 48(R10), F27
+	WORD $0x4f99109b // fmla v27.4s, v4.4s, v25.s[0]
+	FMOVQ F27, 48(R10)
+	FMOVQ 32(R10), F27
+	WORD $0x4f99107b // fmla v27.4s, v3.4s, v25.s[0]
+	FMOVQ F27, 32(R10)
+	FMOVQ 16(R10), F27
+	WORD $0x4f99105b // fmla v27.4s, v2.4s, v25.s[0]
+	FMOVQ F27, 16(R10)
+	FMOVQ (R10), F27
+	WORD $0x4f99103b // fmla v27.4s, v1.4s, v25.s[0]
+	FMOVQ F27, (R10)
+	FMOVQ 368(R9), F27
+	WORD $0x4f9a131b // fmla v27.4s, v24.4s, v26.s[0]
+	FMOVQ F27, 368(R9)
+	FMOVQ 352(R9), F27
+	WORD $0x4f9a12fb // fmla v27.4s, v23.4s, v26.s[0]
+	FMOVQ F27, 352(R9)
+	FMOVQ 336(R9), F27
+	WORD $0x4f9a12db // fmla v27.4s, v22.4s, v26.s[0]
+	FMOVQ F27, 336(R9)
+	FMOVQ 320(R9), F27
+	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
+	FMOVQ F27, 320(R9)
+	FMOVQ 304(R9), F27
+	WORD $0x4f9a129b // fmla v27.4s, v20.4s, v26.s[0]
+	FMOVQ F27, 304(R9)
+	FMOVQ 288(R9), F27
+	WORD $0x4f9a127b // fmla v27.4s, v19.4s, v26.s[0]
+	FMOVQ F27, 288(R9)
+	FMOVQ 272(R9), F27
+	WORD $0x4f9a125b // fmla v27.4s, v18.4s, v26.s[0]
+	FMOVQ F27, 272(R9)
+	FMOVQ 256(R9), F27
+	WORD $0x4f9a123b // fmla v27.4s, v17.4s, v26.s[0]
+	FMOVQ F27, 256(R9)
+	FMOVQ 240(R9), F27
+	WORD $0x4f9a121b // fmla v27.4s, v16.4s, v26.s[0]
+	FMOVQ F27, 240(R9)
+	FMOVQ 224(R9), F27
+	WORD $0x4f9a11fb // fmla v27.4s, v15.4s, v26.s[0]
+	FMOVQ F27, 224(R9)
+	FMOVQ 208(R9), F27
+	WORD $0x4f9a11db // fmla v27.4s, v14.4s, v26.s[0]
+	FMOVQ F27, 208(R9)
+	FMOVQ 192(R9), F27
+	WORD $0x4f9a11bb // fmla v27.4s, v13.4s, v26.s[0]
+	FMOVQ F27, 192(R9)
+	FMOVQ 176(R9), F27
+	WORD $0x4f9a119b // fmla v27.4s, v12.4s, v26.s[0]
+	FMOVQ F27, 176(R9)
+	FMOVQ 160(R9), F27
+	WORD $0x4f9a117b // fmla v27.4s, v11.4s, v26.s[0]
+	FMOVQ F27, 160(R9)
+	FMOVQ 144(R9), F27
+	WORD $0x4f9a115b // fmla v27.4s, v10.4s, v26.s[0]
+	FMOVQ F27, 144(R9)
+	FMOVQ 128(R9), F27
+	WORD $0x4f9a113b // fmla v27.4s, v9.4s, v26.s[0]
+	FMOVQ F27, 128(R9)
+	FMOVQ 112(R9), F27
+	WORD $0x4f9a111b // fmla v27.4s, v8.4s, v26.s[0]
+	FMOVQ F27, 112(R9)
+	FMOVQ 96(R9), F27
+	WORD $0x4f9a10fb // fmla v27.4s, v7.4s, v26.s[0]
+	FMOVQ F27, 96(R9)
+	FMOVQ 80(R9), F27
+	WORD $0x4f9a10db // fmla v27.4s, v6.4s, v26.s[0]
+	FMOVQ F27, 80(R9)
+	FMOVQ 64(R9), F27
+	WORD $0x4f9a10bb // fmla v27.4s, v5.4s, v26.s[0]
+	FMOVQ F27, 64(R9)
+	FMOVQ 48(R9), F27
+	WORD $0x4f9a109b // fmla v27.4s, v4.4s, v26.s[0]
+	FMOVQ F27, 48(R9)
+	FMOVQ 32(R9), F27
+	WORD $0x4f9a107b // fmla v27.4s, v3.4s, v26.s[0]
+	FMOVQ F27, 32(R9)
+	FMOVQ 16(R9), F27
+	WORD $0x4f9a105b // fmla v27.4s, v2.4s, v26.s[0]
+	FMOVQ F27, 16(R9)
+	FMOVQ (R9), F27
+	WORD $0x4f9a103b // fmla v27.4s, v1.4s, v26.s[0]
+	FMOVQ F27, (R9)
 
 skip_6:
 	ADD $256, R6
@@ -11365,10 +11365,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func gatherCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherCodesNEONF32(SB), NOSPLIT, $0-88
+TEXT ·gatherCodesNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -11418,19 +11418,28 @@ loaded:
 	ADD $4, R4
 
 entry:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM (R9), PLDL1KEEP
+
+fetched:
 	MOVWU (R6), R9
 	FMOVS (R7), F5
 	VDUP V5.S[0], V5.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F6
-	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
-	FMOVQ 16(R9), F6
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	FMOVQ 32(R9), F6
-	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
 	FMOVQ 48(R9), F6
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R9), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R9), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ (R9), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 
 skip:
 	ADD $256, R6
@@ -11483,27 +11492,37 @@ loaded_2:
 	ADD $4, R4
 
 entry_2:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_2
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_2:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F10
-	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
-	FMOVQ 16(R9), F10
-	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
-	FMOVQ 32(R9), F10
-	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
-	FMOVQ 48(R9), F10
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	FMOVQ 64(R9), F10
-	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
-	FMOVQ 80(R9), F10
-	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
-	FMOVQ 96(R9), F10
-	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
 	FMOVQ 112(R9), F10
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
+	FMOVQ 96(R9), F10
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 80(R9), F10
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 64(R9), F10
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R9), F10
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R9), F10
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R9), F10
+	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
+	FMOVQ (R9), F10
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 
 skip_2:
 	ADD $256, R6
@@ -11568,35 +11587,46 @@ loaded_3:
 	ADD $4, R4
 
 entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F14
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	FMOVQ 16(R9), F14
-	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
-	FMOVQ 32(R9), F14
-	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
-	FMOVQ 48(R9), F14
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	FMOVQ 64(R9), F14
-	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
-	FMOVQ 80(R9), F14
-	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
-	FMOVQ 96(R9), F14
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	FMOVQ 112(R9), F14
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	FMOVQ 128(R9), F14
-	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
-	FMOVQ 144(R9), F14
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	FMOVQ 160(R9), F14
-	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
 	FMOVQ 176(R9), F14
 	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
+	FMOVQ 160(R9), F14
+	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
+	FMOVQ 144(R9), F14
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	FMOVQ 128(R9), F14
+	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R9), F14
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	FMOVQ 96(R9), F14
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	FMOVQ 80(R9), F14
+	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
+	FMOVQ 64(R9), F14
+	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
+	FMOVQ 48(R9), F14
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	FMOVQ 32(R9), F14
+	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
+	FMOVQ 16(R9), F14
+	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
+	FMOVQ (R9), F14
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
 
 skip_3:
 	ADD $256, R6
@@ -11673,43 +11703,55 @@ loaded_4:
 	ADD $4, R4
 
 entry_4:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_4
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F18
-	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
-	FMOVQ 16(R9), F18
-	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
-	FMOVQ 32(R9), F18
-	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
-	FMOVQ 48(R9), F18
-	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
-	FMOVQ 64(R9), F18
-	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
-	FMOVQ 80(R9), F18
-	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
-	FMOVQ 96(R9), F18
-	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
-	FMOVQ 112(R9), F18
-	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
-	FMOVQ 128(R9), F18
-	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
-	FMOVQ 144(R9), F18
-	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
-	FMOVQ 160(R9), F18
-	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
-	FMOVQ 176(R9), F18
-	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
-	FMOVQ 192(R9), F18
-	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
-	FMOVQ 208(R9), F18
-	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
-	FMOVQ 224(R9), F18
-	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
 	FMOVQ 240(R9), F18
 	WORD $0x4f911250 // fmla v16.4s, v18.4s, v17.s[0]
+	FMOVQ 224(R9), F18
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	FMOVQ 208(R9), F18
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	FMOVQ 192(R9), F18
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	FMOVQ 176(R9), F18
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	FMOVQ 160(R9), F18
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	FMOVQ 144(R9), F18
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	FMOVQ 128(R9), F18
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 112(R9), F18
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	FMOVQ 96(R9), F18
+	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
+	FMOVQ 80(R9), F18
+	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
+	FMOVQ 64(R9), F18
+	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
+	FMOVQ 48(R9), F18
+	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
+	FMOVQ 32(R9), F18
+	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R9), F18
+	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
+	FMOVQ (R9), F18
+	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
 
 skip_4:
 	ADD $256, R6
@@ -11798,51 +11840,64 @@ loaded_5:
 	ADD $4, R4
 
 entry_5:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_5
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F22
-	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
-	FMOVQ 16(R9), F22
-	WORD $0x4f9512c2 // fmla v2.4s, v22.4s, v21.s[0]
-	FMOVQ 32(R9), F22
-	WORD $0x4f9512c3 // fmla v3.4s, v22.4s, v21.s[0]
-	FMOVQ 48(R9), F22
-	WORD $0x4f9512c4 // fmla v4.4s, v22.4s, v21.s[0]
-	FMOVQ 64(R9), F22
-	WORD $0x4f9512c5 // fmla v5.4s, v22.4s, v21.s[0]
-	FMOVQ 80(R9), F22
-	WORD $0x4f9512c6 // fmla v6.4s, v22.4s, v21.s[0]
-	FMOVQ 96(R9), F22
-	WORD $0x4f9512c7 // fmla v7.4s, v22.4s, v21.s[0]
-	FMOVQ 112(R9), F22
-	WORD $0x4f9512c8 // fmla v8.4s, v22.4s, v21.s[0]
-	FMOVQ 128(R9), F22
-	WORD $0x4f9512c9 // fmla v9.4s, v22.4s, v21.s[0]
-	FMOVQ 144(R9), F22
-	WORD $0x4f9512ca // fmla v10.4s, v22.4s, v21.s[0]
-	FMOVQ 160(R9), F22
-	WORD $0x4f9512cb // fmla v11.4s, v22.4s, v21.s[0]
-	FMOVQ 176(R9), F22
-	WORD $0x4f9512cc // fmla v12.4s, v22.4s, v21.s[0]
-	FMOVQ 192(R9), F22
-	WORD $0x4f9512cd // fmla v13.4s, v22.4s, v21.s[0]
-	FMOVQ 208(R9), F22
-	WORD $0x4f9512ce // fmla v14.4s, v22.4s, v21.s[0]
-	FMOVQ 224(R9), F22
-	WORD $0x4f9512cf // fmla v15.4s, v22.4s, v21.s[0]
-	FMOVQ 240(R9), F22
-	WORD $0x4f9512d0 // fmla v16.4s, v22.4s, v21.s[0]
-	FMOVQ 256(R9), F22
-	WORD $0x4f9512d1 // fmla v17.4s, v22.4s, v21.s[0]
-	FMOVQ 272(R9), F22
-	WORD $0x4f9512d2 // fmla v18.4s, v22.4s, v21.s[0]
-	FMOVQ 288(R9), F22
-	WORD $0x4f9512d3 // fmla v19.4s, v22.4s, v21.s[0]
 	FMOVQ 304(R9), F22
 	WORD $0x4f9512d4 // fmla v20.4s, v22.4s, v21.s[0]
+	FMOVQ 288(R9), F22
+	WORD $0x4f9512d3 // fmla v19.4s, v22.4s, v21.s[0]
+	FMOVQ 272(R9), F22
+	WORD $0x4f9512d2 // fmla v18.4s, v22.4s, v21.s[0]
+	FMOVQ 256(R9), F22
+	WORD $0x4f9512d1 // fmla v17.4s, v22.4s, v21.s[0]
+	FMOVQ 240(R9), F22
+	WORD $0x4f9512d0 // fmla v16.4s, v22.4s, v21.s[0]
+	FMOVQ 224(R9), F22
+	WORD $0x4f9512cf // fmla v15.4s, v22.4s, v21.s[0]
+	FMOVQ 208(R9), F22
+	WORD $0x4f9512ce // fmla v14.4s, v22.4s, v21.s[0]
+	FMOVQ 192(R9), F22
+	WORD $0x4f9512cd // fmla v13.4s, v22.4s, v21.s[0]
+	FMOVQ 176(R9), F22
+	WORD $0x4f9512cc // fmla v12.4s, v22.4s, v21.s[0]
+	FMOVQ 160(R9), F22
+	WORD $0x4f9512cb // fmla v11.4s, v22.4s, v21.s[0]
+	FMOVQ 144(R9), F22
+	WORD $0x4f9512ca // fmla v10.4s, v22.4s, v21.s[0]
+	FMOVQ 128(R9), F22
+	WORD $0x4f9512c9 // fmla v9.4s, v22.4s, v21.s[0]
+	FMOVQ 112(R9), F22
+	WORD $0x4f9512c8 // fmla v8.4s, v22.4s, v21.s[0]
+	FMOVQ 96(R9), F22
+	WORD $0x4f9512c7 // fmla v7.4s, v22.4s, v21.s[0]
+	FMOVQ 80(R9), F22
+	WORD $0x4f9512c6 // fmla v6.4s, v22.4s, v21.s[0]
+	FMOVQ 64(R9), F22
+	WORD $0x4f9512c5 // fmla v5.4s, v22.4s, v21.s[0]
+	FMOVQ 48(R9), F22
+	WORD $0x4f9512c4 // fmla v4.4s, v22.4s, v21.s[0]
+	FMOVQ 32(R9), F22
+	WORD $0x4f9512c3 // fmla v3.4s, v22.4s, v21.s[0]
+	FMOVQ 16(R9), F22
+	WORD $0x4f9512c2 // fmla v2.4s, v22.4s, v21.s[0]
+	FMOVQ (R9), F22
+	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
 
 skip_5:
 	ADD $256, R6
@@ -11943,59 +11998,73 @@ loaded_6:
 	ADD $4, R4
 
 entry_6:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_6
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 320(R9), PLDL1KEEP
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F26
-	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
-	FMOVQ 16(R9), F26
-	WORD $0x4f991342 // fmla v2.4s, v26.4s, v25.s[0]
-	FMOVQ 32(R9), F26
-	WORD $0x4f991343 // fmla v3.4s, v26.4s, v25.s[0]
-	FMOVQ 48(R9), F26
-	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
-	FMOVQ 64(R9), F26
-	WORD $0x4f991345 // fmla v5.4s, v26.4s, v25.s[0]
-	FMOVQ 80(R9), F26
-	WORD $0x4f991346 // fmla v6.4s, v26.4s, v25.s[0]
-	FMOVQ 96(R9), F26
-	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
-	FMOVQ 112(R9), F26
-	WORD $0x4f991348 // fmla v8.4s, v26.4s, v25.s[0]
-	FMOVQ 128(R9), F26
-	WORD $0x4f991349 // fmla v9.4s, v26.4s, v25.s[0]
-	FMOVQ 144(R9), F26
-	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
-	FMOVQ 160(R9), F26
-	WORD $0x4f99134b // fmla v11.4s, v26.4s, v25.s[0]
-	FMOVQ 176(R9), F26
-	WORD $0x4f99134c // fmla v12.4s, v26.4s, v25.s[0]
-	FMOVQ 192(R9), F26
-	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
-	FMOVQ 208(R9), F26
-	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
-	FMOVQ 224(R9), F26
-	WORD $0x4f99134f // fmla v15.4s, v26.4s, v25.s[0]
-	FMOVQ 240(R9), F26
-	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
-	FMOVQ 256(R9), F26
-	WORD $0x4f991351 // fmla v17.4s, v26.4s, v25.s[0]
-	FMOVQ 272(R9), F26
-	WORD $0x4f991352 // fmla v18.4s, v26.4s, v25.s[0]
-	FMOVQ 288(R9), F26
-	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
-	FMOVQ 304(R9), F26
-	WORD $0x4f991354 // fmla v20.4s, v26.4s, v25.s[0]
-	FMOVQ 320(R9), F26
-	WORD $0x4f991355 // fmla v21.4s, v26.4s, v25.s[0]
-	FMOVQ 336(R9), F26
-	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
-	FMOVQ 352(R9), F26
-	WORD $0x4f991357 // fmla v23.4s, v26.4s, v25.s[0]
 	FMOVQ 368(R9), F26
 	WORD $0x4f991358 // fmla v24.4s, v26.4s, v25.s[0]
+	FMOVQ 352(R9), F26
+	WORD $0x4f991357 // fmla v23.4s, v26.4s, v25.s[0]
+	FMOVQ 336(R9), F26
+	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
+	FMOVQ 320(R9), F26
+	WORD $0x4f991355 // fmla v21.4s, v26.4s, v25.s[0]
+	FMOVQ 304(R9), F26
+	WORD $0x4f991354 // fmla v20.4s, v26.4s, v25.s[0]
+	FMOVQ 288(R9), F26
+	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
+	FMOVQ 272(R9), F26
+	WORD $0x4f991352 // fmla v18.4s, v26.4s, v25.s[0]
+	FMOVQ 256(R9), F26
+	WORD $0x4f991351 // fmla v17.4s, v26.4s, v25.s[0]
+	FMOVQ 240(R9), F26
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	FMOVQ 224(R9), F26
+	WORD $0x4f99134f // fmla v15.4s, v26.4s, v25.s[0]
+	FMOVQ 208(R9), F26
+	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
+	FMOVQ 192(R9), F26
+	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
+	FMOVQ 176(R9), F26
+	WORD $0x4f99134c // fmla v12.4s, v26.4s, v25.s[0]
+	FMOVQ 160(R9), F26
+	WORD $0x4f99134b // fmla v11.4s, v26.4s, v25.s[0]
+	FMOVQ 144(R9), F26
+	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
+	FMOVQ 128(R9), F26
+	WORD $0x4f991349 // fmla v9.4s, v26.4s, v25.s[0]
+	FMOVQ 112(R9), F26
+	WORD $0x4f991348 // fmla v8.4s, v26.4s, v25.s[0]
+	FMOVQ 96(R9), F26
+	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
+	FMOVQ 80(R9), F26
+	WORD $0x4f991346 // fmla v6.4s, v26.4s, v25.s[0]
+	FMOVQ 64(R9), F26
+	WORD $0x4f991345 // fmla v5.4s, v26.4s, v25.s[0]
+	FMOVQ 48(R9), F26
+	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
+	FMOVQ 32(R9), F26
+	WORD $0x4f991343 // fmla v3.4s, v26.4s, v25.s[0]
+	FMOVQ 16(R9), F26
+	WORD $0x4f991342 // fmla v2.4s, v26.4s, v25.s[0]
+	FMOVQ (R9), F26
+	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
 
 skip_6:
 	ADD $256, R6
@@ -12053,10 +12122,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterCodesNEONF32(SB), NOSPLIT, $0-88
+TEXT ·scatterCodesNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -12106,23 +12175,32 @@ loaded:
 	ADD $4, R4
 
 entry:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM (R9), PLDL1KEEP
+
+fetched:
 	MOVWU (R6), R9
 	FMOVS (R7), F5
 	VDUP V5.S[0], V5.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F6
-	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
-	FMOVQ F6, (R9)
-	FMOVQ 16(R9), F6
-	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
-	FMOVQ F6, 16(R9)
-	FMOVQ 32(R9), F6
-	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
-	FMOVQ F6, 32(R9)
 	FMOVQ 48(R9), F6
 	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
 	FMOVQ F6, 48(R9)
+	FMOVQ 32(R9), F6
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	FMOVQ F6, 32(R9)
+	FMOVQ 16(R9), F6
+	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
+	FMOVQ F6, 16(R9)
+	FMOVQ (R9), F6
+	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
+	FMOVQ F6, (R9)
 
 skip:
 	ADD $256, R6
@@ -12171,35 +12249,45 @@ loaded_2:
 	ADD $4, R4
 
 entry_2:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_2
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_2:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F10
-	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
-	FMOVQ F10, (R9)
-	FMOVQ 16(R9), F10
-	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
-	FMOVQ F10, 16(R9)
-	FMOVQ 32(R9), F10
-	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
-	FMOVQ F10, 32(R9)
-	FMOVQ 48(R9), F10
-	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
-	FMOVQ F10, 48(R9)
-	FMOVQ 64(R9), F10
-	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
-	FMOVQ F10, 64(R9)
-	FMOVQ 80(R9), F10
-	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
-	FMOVQ F10, 80(R9)
-	FMOVQ 96(R9), F10
-	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
-	FMOVQ F10, 96(R9)
 	FMOVQ 112(R9), F10
 	WORD $0x4f89110a // fmla v10.4s, v8.4s, v9.s[0]
 	FMOVQ F10, 112(R9)
+	FMOVQ 96(R9), F10
+	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
+	FMOVQ F10, 96(R9)
+	FMOVQ 80(R9), F10
+	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
+	FMOVQ F10, 80(R9)
+	FMOVQ 64(R9), F10
+	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
+	FMOVQ F10, 64(R9)
+	FMOVQ 48(R9), F10
+	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
+	FMOVQ F10, 48(R9)
+	FMOVQ 32(R9), F10
+	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
+	FMOVQ F10, 32(R9)
+	FMOVQ 16(R9), F10
+	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
+	FMOVQ F10, 16(R9)
+	FMOVQ (R9), F10
+	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
+	FMOVQ F10, (R9)
 
 skip_2:
 	ADD $256, R6
@@ -12256,47 +12344,58 @@ loaded_3:
 	ADD $4, R4
 
 entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F14
-	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
-	FMOVQ F14, (R9)
-	FMOVQ 16(R9), F14
-	WORD $0x4f8d104e // fmla v14.4s, v2.4s, v13.s[0]
-	FMOVQ F14, 16(R9)
-	FMOVQ 32(R9), F14
-	WORD $0x4f8d106e // fmla v14.4s, v3.4s, v13.s[0]
-	FMOVQ F14, 32(R9)
-	FMOVQ 48(R9), F14
-	WORD $0x4f8d108e // fmla v14.4s, v4.4s, v13.s[0]
-	FMOVQ F14, 48(R9)
-	FMOVQ 64(R9), F14
-	WORD $0x4f8d10ae // fmla v14.4s, v5.4s, v13.s[0]
-	FMOVQ F14, 64(R9)
-	FMOVQ 80(R9), F14
-	WORD $0x4f8d10ce // fmla v14.4s, v6.4s, v13.s[0]
-	FMOVQ F14, 80(R9)
-	FMOVQ 96(R9), F14
-	WORD $0x4f8d10ee // fmla v14.4s, v7.4s, v13.s[0]
-	FMOVQ F14, 96(R9)
-	FMOVQ 112(R9), F14
-	WORD $0x4f8d110e // fmla v14.4s, v8.4s, v13.s[0]
-	FMOVQ F14, 112(R9)
-	FMOVQ 128(R9), F14
-	WORD $0x4f8d112e // fmla v14.4s, v9.4s, v13.s[0]
-	FMOVQ F14, 128(R9)
-	FMOVQ 144(R9), F14
-	WORD $0x4f8d114e // fmla v14.4s, v10.4s, v13.s[0]
-	FMOVQ F14, 144(R9)
-	FMOVQ 160(R9), F14
-	WORD $0x4f8d116e // fmla v14.4s, v11.4s, v13.s[0]
-	FMOVQ F14, 160(R9)
 	FMOVQ 176(R9), F14
 	WORD $0x4f8d118e // fmla v14.4s, v12.4s, v13.s[0]
 	FMOVQ F14, 176(R9)
+	FMOVQ 160(R9), F14
+	WORD $0x4f8d116e // fmla v14.4s, v11.4s, v13.s[0]
+	FMOVQ F14, 160(R9)
+	FMOVQ 144(R9), F14
+	WORD $0x4f8d114e // fmla v14.4s, v10.4s, v13.s[0]
+	FMOVQ F14, 144(R9)
+	FMOVQ 128(R9), F14
+	WORD $0x4f8d112e // fmla v14.4s, v9.4s, v13.s[0]
+	FMOVQ F14, 128(R9)
+	FMOVQ 112(R9), F14
+	WORD $0x4f8d110e // fmla v14.4s, v8.4s, v13.s[0]
+	FMOVQ F14, 112(R9)
+	FMOVQ 96(R9), F14
+	WORD $0x4f8d10ee // fmla v14.4s, v7.4s, v13.s[0]
+	FMOVQ F14, 96(R9)
+	FMOVQ 80(R9), F14
+	WORD $0x4f8d10ce // fmla v14.4s, v6.4s, v13.s[0]
+	FMOVQ F14, 80(R9)
+	FMOVQ 64(R9), F14
+	WORD $0x4f8d10ae // fmla v14.4s, v5.4s, v13.s[0]
+	FMOVQ F14, 64(R9)
+	FMOVQ 48(R9), F14
+	WORD $0x4f8d108e // fmla v14.4s, v4.4s, v13.s[0]
+	FMOVQ F14, 48(R9)
+	FMOVQ 32(R9), F14
+	WORD $0x4f8d106e // fmla v14.4s, v3.4s, v13.s[0]
+	FMOVQ F14, 32(R9)
+	FMOVQ 16(R9), F14
+	WORD $0x4f8d104e // fmla v14.4s, v2.4s, v13.s[0]
+	FMOVQ F14, 16(R9)
+	FMOVQ (R9), F14
+	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
+	FMOVQ F14, (R9)
 
 skip_3:
 	ADD $256, R6
@@ -12361,59 +12460,71 @@ loaded_4:
 	ADD $4, R4
 
 entry_4:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_4
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F18
-	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
-	FMOVQ F18, (R9)
-	FMOVQ 16(R9), F18
-	WORD $0x4f911052 // fmla v18.4s, v2.4s, v17.s[0]
-	FMOVQ F18, 16(R9)
-	FMOVQ 32(R9), F18
-	WORD $0x4f911072 // fmla v18.4s, v3.4s, v17.s[0]
-	FMOVQ F18, 32(R9)
-	FMOVQ 48(R9), F18
-	WORD $0x4f911092 // fmla v18.4s, v4.4s, v17.s[0]
-	FMOVQ F18, 48(R9)
-	FMOVQ 64(R9), F18
-	WORD $0x4f9110b2 // fmla v18.4s, v5.4s, v17.s[0]
-	FMOVQ F18, 64(R9)
-	FMOVQ 80(R9), F18
-	WORD $0x4f9110d2 // fmla v18.4s, v6.4s, v17.s[0]
-	FMOVQ F18, 80(R9)
-	FMOVQ 96(R9), F18
-	WORD $0x4f9110f2 // fmla v18.4s, v7.4s, v17.s[0]
-	FMOVQ F18, 96(R9)
-	FMOVQ 112(R9), F18
-	WORD $0x4f911112 // fmla v18.4s, v8.4s, v17.s[0]
-	FMOVQ F18, 112(R9)
-	FMOVQ 128(R9), F18
-	WORD $0x4f911132 // fmla v18.4s, v9.4s, v17.s[0]
-	FMOVQ F18, 128(R9)
-	FMOVQ 144(R9), F18
-	WORD $0x4f911152 // fmla v18.4s, v10.4s, v17.s[0]
-	FMOVQ F18, 144(R9)
-	FMOVQ 160(R9), F18
-	WORD $0x4f911172 // fmla v18.4s, v11.4s, v17.s[0]
-	FMOVQ F18, 160(R9)
-	FMOVQ 176(R9), F18
-	WORD $0x4f911192 // fmla v18.4s, v12.4s, v17.s[0]
-	FMOVQ F18, 176(R9)
-	FMOVQ 192(R9), F18
-	WORD $0x4f9111b2 // fmla v18.4s, v13.4s, v17.s[0]
-	FMOVQ F18, 192(R9)
-	FMOVQ 208(R9), F18
-	WORD $0x4f9111d2 // fmla v18.4s, v14.4s, v17.s[0]
-	FMOVQ F18, 208(R9)
-	FMOVQ 224(R9), F18
-	WORD $0x4f9111f2 // fmla v18.4s, v15.4s, v17.s[0]
-	FMOVQ F18, 224(R9)
 	FMOVQ 240(R9), F18
 	WORD $0x4f911212 // fmla v18.4s, v16.4s, v17.s[0]
 	FMOVQ F18, 240(R9)
+	FMOVQ 224(R9), F18
+	WORD $0x4f9111f2 // fmla v18.4s, v15.4s, v17.s[0]
+	FMOVQ F18, 224(R9)
+	FMOVQ 208(R9), F18
+	WORD $0x4f9111d2 // fmla v18.4s, v14.4s, v17.s[0]
+	FMOVQ F18, 208(R9)
+	FMOVQ 192(R9), F18
+	WORD $0x4f9111b2 // fmla v18.4s, v13.4s, v17.s[0]
+	FMOVQ F18, 192(R9)
+	FMOVQ 176(R9), F18
+	WORD $0x4f911192 // fmla v18.4s, v12.4s, v17.s[0]
+	FMOVQ F18, 176(R9)
+	FMOVQ 160(R9), F18
+	WORD $0x4f911172 // fmla v18.4s, v11.4s, v17.s[0]
+	FMOVQ F18, 160(R9)
+	FMOVQ 144(R9), F18
+	WORD $0x4f911152 // fmla v18.4s, v10.4s, v17.s[0]
+	FMOVQ F18, 144(R9)
+	FMOVQ 128(R9), F18
+	WORD $0x4f911132 // fmla v18.4s, v9.4s, v17.s[0]
+	FMOVQ F18, 128(R9)
+	FMOVQ 112(R9), F18
+	WORD $0x4f911112 // fmla v18.4s, v8.4s, v17.s[0]
+	FMOVQ F18, 112(R9)
+	FMOVQ 96(R9), F18
+	WORD $0x4f9110f2 // fmla v18.4s, v7.4s, v17.s[0]
+	FMOVQ F18, 96(R9)
+	FMOVQ 80(R9), F18
+	WORD $0x4f9110d2 // fmla v18.4s, v6.4s, v17.s[0]
+	FMOVQ F18, 80(R9)
+	FMOVQ 64(R9), F18
+	WORD $0x4f9110b2 // fmla v18.4s, v5.4s, v17.s[0]
+	FMOVQ F18, 64(R9)
+	FMOVQ 48(R9), F18
+	WORD $0x4f911092 // fmla v18.4s, v4.4s, v17.s[0]
+	FMOVQ F18, 48(R9)
+	FMOVQ 32(R9), F18
+	WORD $0x4f911072 // fmla v18.4s, v3.4s, v17.s[0]
+	FMOVQ F18, 32(R9)
+	FMOVQ 16(R9), F18
+	WORD $0x4f911052 // fmla v18.4s, v2.4s, v17.s[0]
+	FMOVQ F18, 16(R9)
+	FMOVQ (R9), F18
+	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
+	FMOVQ F18, (R9)
 
 skip_4:
 	ADD $256, R6
@@ -12486,71 +12597,84 @@ loaded_5:
 	ADD $4, R4
 
 entry_5:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_5
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F22
-	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
-	FMOVQ F22, (R9)
-	FMOVQ 16(R9), F22
-	WORD $0x4f951056 // fmla v22.4s, v2.4s, v21.s[0]
-	FMOVQ F22, 16(R9)
-	FMOVQ 32(R9), F22
-	WORD $0x4f951076 // fmla v22.4s, v3.4s, v21.s[0]
-	FMOVQ F22, 32(R9)
-	FMOVQ 48(R9), F22
-	WORD $0x4f951096 // fmla v22.4s, v4.4s, v21.s[0]
-	FMOVQ F22, 48(R9)
-	FMOVQ 64(R9), F22
-	WORD $0x4f9510b6 // fmla v22.4s, v5.4s, v21.s[0]
-	FMOVQ F22, 64(R9)
-	FMOVQ 80(R9), F22
-	WORD $0x4f9510d6 // fmla v22.4s, v6.4s, v21.s[0]
-	FMOVQ F22, 80(R9)
-	FMOVQ 96(R9), F22
-	WORD $0x4f9510f6 // fmla v22.4s, v7.4s, v21.s[0]
-	FMOVQ F22, 96(R9)
-	FMOVQ 112(R9), F22
-	WORD $0x4f951116 // fmla v22.4s, v8.4s, v21.s[0]
-	FMOVQ F22, 112(R9)
-	FMOVQ 128(R9), F22
-	WORD $0x4f951136 // fmla v22.4s, v9.4s, v21.s[0]
-	FMOVQ F22, 128(R9)
-	FMOVQ 144(R9), F22
-	WORD $0x4f951156 // fmla v22.4s, v10.4s, v21.s[0]
-	FMOVQ F22, 144(R9)
-	FMOVQ 160(R9), F22
-	WORD $0x4f951176 // fmla v22.4s, v11.4s, v21.s[0]
-	FMOVQ F22, 160(R9)
-	FMOVQ 176(R9), F22
-	WORD $0x4f951196 // fmla v22.4s, v12.4s, v21.s[0]
-	FMOVQ F22, 176(R9)
-	FMOVQ 192(R9), F22
-	WORD $0x4f9511b6 // fmla v22.4s, v13.4s, v21.s[0]
-	FMOVQ F22, 192(R9)
-	FMOVQ 208(R9), F22
-	WORD $0x4f9511d6 // fmla v22.4s, v14.4s, v21.s[0]
-	FMOVQ F22, 208(R9)
-	FMOVQ 224(R9), F22
-	WORD $0x4f9511f6 // fmla v22.4s, v15.4s, v21.s[0]
-	FMOVQ F22, 224(R9)
-	FMOVQ 240(R9), F22
-	WORD $0x4f951216 // fmla v22.4s, v16.4s, v21.s[0]
-	FMOVQ F22, 240(R9)
-	FMOVQ 256(R9), F22
-	WORD $0x4f951236 // fmla v22.4s, v17.4s, v21.s[0]
-	FMOVQ F22, 256(R9)
-	FMOVQ 272(R9), F22
-	WORD $0x4f951256 // fmla v22.4s, v18.4s, v21.s[0]
-	FMOVQ F22, 272(R9)
-	FMOVQ 288(R9), F22
-	WORD $0x4f951276 // fmla v22.4s, v19.4s, v21.s[0]
-	FMOVQ F22, 288(R9)
 	FMOVQ 304(R9), F22
 	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
 	FMOVQ F22, 304(R9)
+	FMOVQ 288(R9), F22
+	WORD $0x4f951276 // fmla v22.4s, v19.4s, v21.s[0]
+	FMOVQ F22, 288(R9)
+	FMOVQ 272(R9), F22
+	WORD $0x4f951256 // fmla v22.4s, v18.4s, v21.s[0]
+	FMOVQ F22, 272(R9)
+	FMOVQ 256(R9), F22
+	WORD $0x4f951236 // fmla v22.4s, v17.4s, v21.s[0]
+	FMOVQ F22, 256(R9)
+	FMOVQ 240(R9), F22
+	WORD $0x4f951216 // fmla v22.4s, v16.4s, v21.s[0]
+	FMOVQ F22, 240(R9)
+	FMOVQ 224(R9), F22
+	WORD $0x4f9511f6 // fmla v22.4s, v15.4s, v21.s[0]
+	FMOVQ F22, 224(R9)
+	FMOVQ 208(R9), F22
+	WORD $0x4f9511d6 // fmla v22.4s, v14.4s, v21.s[0]
+	FMOVQ F22, 208(R9)
+	FMOVQ 192(R9), F22
+	WORD $0x4f9511b6 // fmla v22.4s, v13.4s, v21.s[0]
+	FMOVQ F22, 192(R9)
+	FMOVQ 176(R9), F22
+	WORD $0x4f951196 // fmla v22.4s, v12.4s, v21.s[0]
+	FMOVQ F22, 176(R9)
+	FMOVQ 160(R9), F22
+	WORD $0x4f951176 // fmla v22.4s, v11.4s, v21.s[0]
+	FMOVQ F22, 160(R9)
+	FMOVQ 144(R9), F22
+	WORD $0x4f951156 // fmla v22.4s, v10.4s, v21.s[0]
+	FMOVQ F22, 144(R9)
+	FMOVQ 128(R9), F22
+	WORD $0x4f951136 // fmla v22.4s, v9.4s, v21.s[0]
+	FMOVQ F22, 128(R9)
+	FMOVQ 112(R9), F22
+	WORD $0x4f951116 // fmla v22.4s, v8.4s, v21.s[0]
+	FMOVQ F22, 112(R9)
+	FMOVQ 96(R9), F22
+	WORD $0x4f9510f6 // fmla v22.4s, v7.4s, v21.s[0]
+	FMOVQ F22, 96(R9)
+	FMOVQ 80(R9), F22
+	WORD $0x4f9510d6 // fmla v22.4s, v6.4s, v21.s[0]
+	FMOVQ F22, 80(R9)
+	FMOVQ 64(R9), F22
+	WORD $0x4f9510b6 // fmla v22.4s, v5.4s, v21.s[0]
+	FMOVQ F22, 64(R9)
+	FMOVQ 48(R9), F22
+	WORD $0x4f951096 // fmla v22.4s, v4.4s, v21.s[0]
+	FMOVQ F22, 48(R9)
+	FMOVQ 32(R9), F22
+	WORD $0x4f951076 // fmla v22.4s, v3.4s, v21.s[0]
+	FMOVQ F22, 32(R9)
+	FMOVQ 16(R9), F22
+	WORD $0x4f951056 // fmla v22.4s, v2.4s, v21.s[0]
+	FMOVQ F22, 16(R9)
+	FMOVQ (R9), F22
+	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
+	FMOVQ F22, (R9)
 
 skip_5:
 	ADD $256, R6
@@ -12631,83 +12755,97 @@ loaded_6:
 	ADD $4, R4
 
 entry_6:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_6
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 320(R9), PLDL1KEEP
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F26
-	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
-	FMOVQ F26, (R9)
-	FMOVQ 16(R9), F26
-	WORD $0x4f99105a // fmla v26.4s, v2.4s, v25.s[0]
-	FMOVQ F26, 16(R9)
-	FMOVQ 32(R9), F26
-	WORD $0x4f99107a // fmla v26.4s, v3.4s, v25.s[0]
-	FMOVQ F26, 32(R9)
-	FMOVQ 48(R9), F26
-	WORD $0x4f99109a // fmla v26.4s, v4.4s, v25.s[0]
-	FMOVQ F26, 48(R9)
-	FMOVQ 64(R9), F26
-	WORD $0x4f9910ba // fmla v26.4s, v5.4s, v25.s[0]
-	FMOVQ F26, 64(R9)
-	FMOVQ 80(R9), F26
-	WORD $0x4f9910da // fmla v26.4s, v6.4s, v25.s[0]
-	FMOVQ F26, 80(R9)
-	FMOVQ 96(R9), F26
-	WORD $0x4f9910fa // fmla v26.4s, v7.4s, v25.s[0]
-	FMOVQ F26, 96(R9)
-	FMOVQ 112(R9), F26
-	WORD $0x4f99111a // fmla v26.4s, v8.4s, v25.s[0]
-	FMOVQ F26, 112(R9)
-	FMOVQ 128(R9), F26
-	WORD $0x4f99113a // fmla v26.4s, v9.4s, v25.s[0]
-	FMOVQ F26, 128(R9)
-	FMOVQ 144(R9), F26
-	WORD $0x4f99115a // fmla v26.4s, v10.4s, v25.s[0]
-	FMOVQ F26, 144(R9)
-	FMOVQ 160(R9), F26
-	WORD $0x4f99117a // fmla v26.4s, v11.4s, v25.s[0]
-	FMOVQ F26, 160(R9)
-	FMOVQ 176(R9), F26
-	WORD $0x4f99119a // fmla v26.4s, v12.4s, v25.s[0]
-	FMOVQ F26, 176(R9)
-	FMOVQ 192(R9), F26
-	WORD $0x4f9911ba // fmla v26.4s, v13.4s, v25.s[0]
-	FMOVQ F26, 192(R9)
-	FMOVQ 208(R9), F26
-	WORD $0x4f9911da // fmla v26.4s, v14.4s, v25.s[0]
-	FMOVQ F26, 208(R9)
-	FMOVQ 224(R9), F26
-	WORD $0x4f9911fa // fmla v26.4s, v15.4s, v25.s[0]
-	FMOVQ F26, 224(R9)
-	FMOVQ 240(R9), F26
-	WORD $0x4f99121a // fmla v26.4s, v16.4s, v25.s[0]
-	FMOVQ F26, 240(R9)
-	FMOVQ 256(R9), F26
-	WORD $0x4f99123a // fmla v26.4s, v17.4s, v25.s[0]
-	FMOVQ F26, 256(R9)
-	FMOVQ 272(R9), F26
-	WORD $0x4f99125a // fmla v26.4s, v18.4s, v25.s[0]
-	FMOVQ F26, 272(R9)
-	FMOVQ 288(R9), F26
-	WORD $0x4f99127a // fmla v26.4s, v19.4s, v25.s[0]
-	FMOVQ F26, 288(R9)
-	FMOVQ 304(R9), F26
-	WORD $0x4f99129a // fmla v26.4s, v20.4s, v25.s[0]
-	FMOVQ F26, 304(R9)
-	FMOVQ 320(R9), F26
-	WORD $0x4f9912ba // fmla v26.4s, v21.4s, v25.s[0]
-	FMOVQ F26, 320(R9)
-	FMOVQ 336(R9), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 336(R9)
-	FMOVQ 352(R9), F26
-	WORD $0x4f9912fa // fmla v26.4s, v23.4s, v25.s[0]
-	FMOVQ F26, 352(R9)
 	FMOVQ 368(R9), F26
 	WORD $0x4f99131a // fmla v26.4s, v24.4s, v25.s[0]
 	FMOVQ F26, 368(R9)
+	FMOVQ 352(R9), F26
+	WORD $0x4f9912fa // fmla v26.4s, v23.4s, v25.s[0]
+	FMOVQ F26, 352(R9)
+	FMOVQ 336(R9), F26
+	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
+	FMOVQ F26, 336(R9)
+	FMOVQ 320(R9), F26
+	WORD $0x4f9912ba // fmla v26.4s, v21.4s, v25.s[0]
+	FMOVQ F26, 320(R9)
+	FMOVQ 304(R9), F26
+	WORD $0x4f99129a // fmla v26.4s, v20.4s, v25.s[0]
+	FMOVQ F26, 304(R9)
+	FMOVQ 288(R9), F26
+	WORD $0x4f99127a // fmla v26.4s, v19.4s, v25.s[0]
+	FMOVQ F26, 288(R9)
+	FMOVQ 272(R9), F26
+	WORD $0x4f99125a // fmla v26.4s, v18.4s, v25.s[0]
+	FMOVQ F26, 272(R9)
+	FMOVQ 256(R9), F26
+	WORD $0x4f99123a // fmla v26.4s, v17.4s, v25.s[0]
+	FMOVQ F26, 256(R9)
+	FMOVQ 240(R9), F26
+	WORD $0x4f99121a // fmla v26.4s, v16.4s, v25.s[0]
+	FMOVQ F26, 240(R9)
+	FMOVQ 224(R9), F26
+	WORD $0x4f9911fa // fmla v26.4s, v15.4s, v25.s[0]
+	FMOVQ F26, 224(R9)
+	FMOVQ 208(R9), F26
+	WORD $0x4f9911da // fmla v26.4s, v14.4s, v25.s[0]
+	FMOVQ F26, 208(R9)
+	FMOVQ 192(R9), F26
+	WORD $0x4f9911ba // fmla v26.4s, v13.4s, v25.s[0]
+	FMOVQ F26, 192(R9)
+	FMOVQ 176(R9), F26
+	WORD $0x4f99119a // fmla v26.4s, v12.4s, v25.s[0]
+	FMOVQ F26, 176(R9)
+	FMOVQ 160(R9), F26
+	WORD $0x4f99117a // fmla v26.4s, v11.4s, v25.s[0]
+	FMOVQ F26, 160(R9)
+	FMOVQ 144(R9), F26
+	WORD $0x4f99115a // fmla v26.4s, v10.4s, v25.s[0]
+	FMOVQ F26, 144(R9)
+	FMOVQ 128(R9), F26
+	WORD $0x4f99113a // fmla v26.4s, v9.4s, v25.s[0]
+	FMOVQ F26, 128(R9)
+	FMOVQ 112(R9), F26
+	WORD $0x4f99111a // fmla v26.4s, v8.4s, v25.s[0]
+	FMOVQ F26, 112(R9)
+	FMOVQ 96(R9), F26
+	WORD $0x4f9910fa // fmla v26.4s, v7.4s, v25.s[0]
+	FMOVQ F26, 96(R9)
+	FMOVQ 80(R9), F26
+	WORD $0x4f9910da // fmla v26.4s, v6.4s, v25.s[0]
+	FMOVQ F26, 80(R9)
+	FMOVQ 64(R9), F26
+	WORD $0x4f9910ba // fmla v26.4s, v5.4s, v25.s[0]
+	FMOVQ F26, 64(R9)
+	FMOVQ 48(R9), F26
+	WORD $0x4f99109a // fmla v26.4s, v4.4s, v25.s[0]
+	FMOVQ F26, 48(R9)
+	FMOVQ 32(R9), F26
+	WORD $0x4f99107a // fmla v26.4s, v3.4s, v25.s[0]
+	FMOVQ F26, 32(R9)
+	FMOVQ 16(R9), F26
+	WORD $0x4f99105a // fmla v26.4s, v2.4s, v25.s[0]
+	FMOVQ F26, 16(R9)
+	FMOVQ (R9), F26
+	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
+	FMOVQ F26, (R9)
 
 skip_6:
 	ADD $256, R6
@@ -12741,10 +12879,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func gatherSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherSparseNEONF32(SB), NOSPLIT, $0-88
+TEXT ·gatherSparseNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -12835,14 +12973,14 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F6
-	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
-	FMOVQ 16(R7), F6
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	FMOVQ 32(R7), F6
-	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
 	FMOVQ 48(R7), F6
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R7), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ (R7), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 
 skip:
 	ADD $4, R8
@@ -12915,8 +13053,8 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
@@ -12926,22 +13064,22 @@ fetched_2:
 	VDUP V9.S[0], V9.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F10
-	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
-	FMOVQ 16(R7), F10
-	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
-	FMOVQ 32(R7), F10
-	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
-	FMOVQ 48(R7), F10
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	FMOVQ 64(R7), F10
-	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
-	FMOVQ 80(R7), F10
-	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
-	FMOVQ 96(R7), F10
-	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
 	FMOVQ 112(R7), F10
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
+	FMOVQ 96(R7), F10
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 80(R7), F10
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 64(R7), F10
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R7), F10
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R7), F10
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R7), F10
+	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
+	FMOVQ (R7), F10
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 
 skip_2:
 	ADD $4, R8
@@ -13026,9 +13164,9 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_3:
 	MOVD count+40(FP), R19
@@ -13038,30 +13176,30 @@ fetched_3:
 	VDUP V13.S[0], V13.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F14
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	FMOVQ 16(R7), F14
-	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
-	FMOVQ 32(R7), F14
-	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
-	FMOVQ 48(R7), F14
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	FMOVQ 64(R7), F14
-	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
-	FMOVQ 80(R7), F14
-	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
-	FMOVQ 96(R7), F14
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	FMOVQ 112(R7), F14
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	FMOVQ 128(R7), F14
-	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
-	FMOVQ 144(R7), F14
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	FMOVQ 160(R7), F14
-	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
 	FMOVQ 176(R7), F14
 	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
+	FMOVQ 160(R7), F14
+	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
+	FMOVQ 144(R7), F14
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	FMOVQ 128(R7), F14
+	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R7), F14
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	FMOVQ 96(R7), F14
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	FMOVQ 80(R7), F14
+	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
+	FMOVQ 64(R7), F14
+	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
+	FMOVQ 48(R7), F14
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	FMOVQ 32(R7), F14
+	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
+	FMOVQ 16(R7), F14
+	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
+	FMOVQ (R7), F14
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
 
 skip_3:
 	ADD $4, R8
@@ -13158,10 +13296,10 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_4:
 	MOVD count+40(FP), R19
@@ -13171,38 +13309,38 @@ fetched_4:
 	VDUP V17.S[0], V17.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F18
-	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
-	FMOVQ 16(R7), F18
-	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
-	FMOVQ 32(R7), F18
-	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
-	FMOVQ 48(R7), F18
-	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
-	FMOVQ 64(R7), F18
-	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
-	FMOVQ 80(R7), F18
-	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
-	FMOVQ 96(R7), F18
-	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
-	FMOVQ 112(R7), F18
-	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
-	FMOVQ 128(R7), F18
-	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
-	FMOVQ 144(R7), F18
-	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
-	FMOVQ 160(R7), F18
-	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
-	FMOVQ 176(R7), F18
-	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
-	FMOVQ 192(R7), F18
-	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
-	FMOVQ 208(R7), F18
-	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
-	FMOVQ 224(R7), F18
-	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
 	FMOVQ 240(R7), F18
 	WORD $0x4f911250 // fmla v16.4s, v18.4s, v17.s[0]
+	FMOVQ 224(R7), F18
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	FMOVQ 208(R7), F18
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	FMOVQ 192(R7), F18
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	FMOVQ 176(R7), F18
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	FMOVQ 160(R7), F18
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	FMOVQ 144(R7), F18
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	FMOVQ 128(R7), F18
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 112(R7), F18
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	FMOVQ 96(R7), F18
+	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
+	FMOVQ 80(R7), F18
+	WORD $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
+	FMOVQ 64(R7), F18
+	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
+	FMOVQ 48(R7), F18
+	WORD $0x4f911244 // fmla v4.4s, v18.4s, v17.s[0]
+	FMOVQ 32(R7), F18
+	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R7), F18
+	WORD $0x4f911242 // fmla v2.4s, v18.4s, v17.s[0]
+	FMOVQ (R7), F18
+	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
 
 skip_4:
 	ADD $4, R8
@@ -13311,11 +13449,11 @@ entry_5:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_5:
 	MOVD count+40(FP), R19
@@ -13325,46 +13463,46 @@ fetched_5:
 	VDUP V21.S[0], V21.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F22
-	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
-	FMOVQ 16(R7), F22
-	WORD $0x4f9512c2 // fmla v2.4s, v22.4s, v21.s[0]
-	FMOVQ 32(R7), F22
-	WORD $0x4f9512c3 // fmla v3.4s, v22.4s, v21.s[0]
-	FMOVQ 48(R7), F22
-	WORD $0x4f9512c4 // fmla v4.4s, v22.4s, v21.s[0]
-	FMOVQ 64(R7), F22
-	WORD $0x4f9512c5 // fmla v5.4s, v22.4s, v21.s[0]
-	FMOVQ 80(R7), F22
-	WORD $0x4f9512c6 // fmla v6.4s, v22.4s, v21.s[0]
-	FMOVQ 96(R7), F22
-	WORD $0x4f9512c7 // fmla v7.4s, v22.4s, v21.s[0]
-	FMOVQ 112(R7), F22
-	WORD $0x4f9512c8 // fmla v8.4s, v22.4s, v21.s[0]
-	FMOVQ 128(R7), F22
-	WORD $0x4f9512c9 // fmla v9.4s, v22.4s, v21.s[0]
-	FMOVQ 144(R7), F22
-	WORD $0x4f9512ca // fmla v10.4s, v22.4s, v21.s[0]
-	FMOVQ 160(R7), F22
-	WORD $0x4f9512cb // fmla v11.4s, v22.4s, v21.s[0]
-	FMOVQ 176(R7), F22
-	WORD $0x4f9512cc // fmla v12.4s, v22.4s, v21.s[0]
-	FMOVQ 192(R7), F22
-	WORD $0x4f9512cd // fmla v13.4s, v22.4s, v21.s[0]
-	FMOVQ 208(R7), F22
-	WORD $0x4f9512ce // fmla v14.4s, v22.4s, v21.s[0]
-	FMOVQ 224(R7), F22
-	WORD $0x4f9512cf // fmla v15.4s, v22.4s, v21.s[0]
-	FMOVQ 240(R7), F22
-	WORD $0x4f9512d0 // fmla v16.4s, v22.4s, v21.s[0]
-	FMOVQ 256(R7), F22
-	WORD $0x4f9512d1 // fmla v17.4s, v22.4s, v21.s[0]
-	FMOVQ 272(R7), F22
-	WORD $0x4f9512d2 // fmla v18.4s, v22.4s, v21.s[0]
-	FMOVQ 288(R7), F22
-	WORD $0x4f9512d3 // fmla v19.4s, v22.4s, v21.s[0]
 	FMOVQ 304(R7), F22
 	WORD $0x4f9512d4 // fmla v20.4s, v22.4s, v21.s[0]
+	FMOVQ 288(R7), F22
+	WORD $0x4f9512d3 // fmla v19.4s, v22.4s, v21.s[0]
+	FMOVQ 272(R7), F22
+	WORD $0x4f9512d2 // fmla v18.4s, v22.4s, v21.s[0]
+	FMOVQ 256(R7), F22
+	WORD $0x4f9512d1 // fmla v17.4s, v22.4s, v21.s[0]
+	FMOVQ 240(R7), F22
+	WORD $0x4f9512d0 // fmla v16.4s, v22.4s, v21.s[0]
+	FMOVQ 224(R7), F22
+	WORD $0x4f9512cf // fmla v15.4s, v22.4s, v21.s[0]
+	FMOVQ 208(R7), F22
+	WORD $0x4f9512ce // fmla v14.4s, v22.4s, v21.s[0]
+	FMOVQ 192(R7), F22
+	WORD $0x4f9512cd // fmla v13.4s, v22.4s, v21.s[0]
+	FMOVQ 176(R7), F22
+	WORD $0x4f9512cc // fmla v12.4s, v22.4s, v21.s[0]
+	FMOVQ 160(R7), F22
+	WORD $0x4f9512cb // fmla v11.4s, v22.4s, v21.s[0]
+	FMOVQ 144(R7), F22
+	WORD $0x4f9512ca // fmla v10.4s, v22.4s, v21.s[0]
+	FMOVQ 128(R7), F22
+	WORD $0x4f9512c9 // fmla v9.4s, v22.4s, v21.s[0]
+	FMOVQ 112(R7), F22
+	WORD $0x4f9512c8 // fmla v8.4s, v22.4s, v21.s[0]
+	FMOVQ 96(R7), F22
+	WORD $0x4f9512c7 // fmla v7.4s, v22.4s, v21.s[0]
+	FMOVQ 80(R7), F22
+	WORD $0x4f9512c6 // fmla v6.4s, v22.4s, v21.s[0]
+	FMOVQ 64(R7), F22
+	WORD $0x4f9512c5 // fmla v5.4s, v22.4s, v21.s[0]
+	FMOVQ 48(R7), F22
+	WORD $0x4f9512c4 // fmla v4.4s, v22.4s, v21.s[0]
+	FMOVQ 32(R7), F22
+	WORD $0x4f9512c3 // fmla v3.4s, v22.4s, v21.s[0]
+	FMOVQ 16(R7), F22
+	WORD $0x4f9512c2 // fmla v2.4s, v22.4s, v21.s[0]
+	FMOVQ (R7), F22
+	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
 
 skip_5:
 	ADD $4, R8
@@ -13485,12 +13623,12 @@ entry_6:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
-	PRFM 256(R11), PLDL1KEEP
 	PRFM 320(R11), PLDL1KEEP
+	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_6:
 	MOVD count+40(FP), R19
@@ -13500,54 +13638,54 @@ fetched_6:
 	VDUP V25.S[0], V25.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F26
-	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
-	FMOVQ 16(R7), F26
-	WORD $0x4f991342 // fmla v2.4s, v26.4s, v25.s[0]
-	FMOVQ 32(R7), F26
-	WORD $0x4f991343 // fmla v3.4s, v26.4s, v25.s[0]
-	FMOVQ 48(R7), F26
-	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
-	FMOVQ 64(R7), F26
-	WORD $0x4f991345 // fmla v5.4s, v26.4s, v25.s[0]
-	FMOVQ 80(R7), F26
-	WORD $0x4f991346 // fmla v6.4s, v26.4s, v25.s[0]
-	FMOVQ 96(R7), F26
-	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
-	FMOVQ 112(R7), F26
-	WORD $0x4f991348 // fmla v8.4s, v26.4s, v25.s[0]
-	FMOVQ 128(R7), F26
-	WORD $0x4f991349 // fmla v9.4s, v26.4s, v25.s[0]
-	FMOVQ 144(R7), F26
-	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
-	FMOVQ 160(R7), F26
-	WORD $0x4f99134b // fmla v11.4s, v26.4s, v25.s[0]
-	FMOVQ 176(R7), F26
-	WORD $0x4f99134c // fmla v12.4s, v26.4s, v25.s[0]
-	FMOVQ 192(R7), F26
-	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
-	FMOVQ 208(R7), F26
-	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
-	FMOVQ 224(R7), F26
-	WORD $0x4f99134f // fmla v15.4s, v26.4s, v25.s[0]
-	FMOVQ 240(R7), F26
-	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
-	FMOVQ 256(R7), F26
-	WORD $0x4f991351 // fmla v17.4s, v26.4s, v25.s[0]
-	FMOVQ 272(R7), F26
-	WORD $0x4f991352 // fmla v18.4s, v26.4s, v25.s[0]
-	FMOVQ 288(R7), F26
-	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
-	FMOVQ 304(R7), F26
-	WORD $0x4f991354 // fmla v20.4s, v26.4s, v25.s[0]
-	FMOVQ 320(R7), F26
-	WORD $0x4f991355 // fmla v21.4s, v26.4s, v25.s[0]
-	FMOVQ 336(R7), F26
-	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
-	FMOVQ 352(R7), F26
-	WORD $0x4f991357 // fmla v23.4s, v26.4s, v25.s[0]
 	FMOVQ 368(R7), F26
 	WORD $0x4f991358 // fmla v24.4s, v26.4s, v25.s[0]
+	FMOVQ 352(R7), F26
+	WORD $0x4f991357 // fmla v23.4s, v26.4s, v25.s[0]
+	FMOVQ 336(R7), F26
+	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
+	FMOVQ 320(R7), F26
+	WORD $0x4f991355 // fmla v21.4s, v26.4s, v25.s[0]
+	FMOVQ 304(R7), F26
+	WORD $0x4f991354 // fmla v20.4s, v26.4s, v25.s[0]
+	FMOVQ 288(R7), F26
+	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
+	FMOVQ 272(R7), F26
+	WORD $0x4f991352 // fmla v18.4s, v26.4s, v25.s[0]
+	FMOVQ 256(R7), F26
+	WORD $0x4f991351 // fmla v17.4s, v26.4s, v25.s[0]
+	FMOVQ 240(R7), F26
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	FMOVQ 224(R7), F26
+	WORD $0x4f99134f // fmla v15.4s, v26.4s, v25.s[0]
+	FMOVQ 208(R7), F26
+	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
+	FMOVQ 192(R7), F26
+	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
+	FMOVQ 176(R7), F26
+	WORD $0x4f99134c // fmla v12.4s, v26.4s, v25.s[0]
+	FMOVQ 160(R7), F26
+	WORD $0x4f99134b // fmla v11.4s, v26.4s, v25.s[0]
+	FMOVQ 144(R7), F26
+	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
+	FMOVQ 128(R7), F26
+	WORD $0x4f991349 // fmla v9.4s, v26.4s, v25.s[0]
+	FMOVQ 112(R7), F26
+	WORD $0x4f991348 // fmla v8.4s, v26.4s, v25.s[0]
+	FMOVQ 96(R7), F26
+	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
+	FMOVQ 80(R7), F26
+	WORD $0x4f991346 // fmla v6.4s, v26.4s, v25.s[0]
+	FMOVQ 64(R7), F26
+	WORD $0x4f991345 // fmla v5.4s, v26.4s, v25.s[0]
+	FMOVQ 48(R7), F26
+	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
+	FMOVQ 32(R7), F26
+	WORD $0x4f991343 // fmla v3.4s, v26.4s, v25.s[0]
+	FMOVQ 16(R7), F26
+	WORD $0x4f991342 // fmla v2.4s, v26.4s, v25.s[0]
+	FMOVQ (R7), F26
+	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
 
 skip_6:
 	ADD $4, R8
@@ -13605,10 +13743,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterSparseNEONF32(SB), NOSPLIT, $0-88
+TEXT ·scatterSparseNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -13699,18 +13837,18 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F6
-	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
-	FMOVQ F6, (R7)
-	FMOVQ 16(R7), F6
-	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
-	FMOVQ F6, 16(R7)
-	FMOVQ 32(R7), F6
-	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
-	FMOVQ F6, 32(R7)
 	FMOVQ 48(R7), F6
 	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
 	FMOVQ F6, 48(R7)
+	FMOVQ 32(R7), F6
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	FMOVQ F6, 32(R7)
+	FMOVQ 16(R7), F6
+	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
+	FMOVQ F6, 16(R7)
+	FMOVQ (R7), F6
+	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
+	FMOVQ F6, (R7)
 
 skip:
 	ADD $4, R8
@@ -13779,8 +13917,8 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
@@ -13790,30 +13928,30 @@ fetched_2:
 	VDUP V9.S[0], V9.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F10
-	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
-	FMOVQ F10, (R7)
-	FMOVQ 16(R7), F10
-	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
-	FMOVQ F10, 16(R7)
-	FMOVQ 32(R7), F10
-	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
-	FMOVQ F10, 32(R7)
-	FMOVQ 48(R7), F10
-	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
-	FMOVQ F10, 48(R7)
-	FMOVQ 64(R7), F10
-	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
-	FMOVQ F10, 64(R7)
-	FMOVQ 80(R7), F10
-	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
-	FMOVQ F10, 80(R7)
-	FMOVQ 96(R7), F10
-	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
-	FMOVQ F10, 96(R7)
 	FMOVQ 112(R7), F10
 	WORD $0x4f89110a // fmla v10.4s, v8.4s, v9.s[0]
 	FMOVQ F10, 112(R7)
+	FMOVQ 96(R7), F10
+	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
+	FMOVQ F10, 96(R7)
+	FMOVQ 80(R7), F10
+	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
+	FMOVQ F10, 80(R7)
+	FMOVQ 64(R7), F10
+	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
+	FMOVQ F10, 64(R7)
+	FMOVQ 48(R7), F10
+	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
+	FMOVQ F10, 48(R7)
+	FMOVQ 32(R7), F10
+	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
+	FMOVQ F10, 32(R7)
+	FMOVQ 16(R7), F10
+	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
+	FMOVQ F10, 16(R7)
+	FMOVQ (R7), F10
+	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
+	FMOVQ F10, (R7)
 
 skip_2:
 	ADD $4, R8
@@ -13890,9 +14028,9 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_3:
 	MOVD count+40(FP), R19
@@ -13902,42 +14040,42 @@ fetched_3:
 	VDUP V13.S[0], V13.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F14
-	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
-	FMOVQ F14, (R7)
-	FMOVQ 16(R7), F14
-	WORD $0x4f8d104e // fmla v14.4s, v2.4s, v13.s[0]
-	FMOVQ F14, 16(R7)
-	FMOVQ 32(R7), F14
-	WORD $0x4f8d106e // fmla v14.4s, v3.4s, v13.s[0]
-	FMOVQ F14, 32(R7)
-	FMOVQ 48(R7), F14
-	WORD $0x4f8d108e // fmla v14.4s, v4.4s, v13.s[0]
-	FMOVQ F14, 48(R7)
-	FMOVQ 64(R7), F14
-	WORD $0x4f8d10ae // fmla v14.4s, v5.4s, v13.s[0]
-	FMOVQ F14, 64(R7)
-	FMOVQ 80(R7), F14
-	WORD $0x4f8d10ce // fmla v14.4s, v6.4s, v13.s[0]
-	FMOVQ F14, 80(R7)
-	FMOVQ 96(R7), F14
-	WORD $0x4f8d10ee // fmla v14.4s, v7.4s, v13.s[0]
-	FMOVQ F14, 96(R7)
-	FMOVQ 112(R7), F14
-	WORD $0x4f8d110e // fmla v14.4s, v8.4s, v13.s[0]
-	FMOVQ F14, 112(R7)
-	FMOVQ 128(R7), F14
-	WORD $0x4f8d112e // fmla v14.4s, v9.4s, v13.s[0]
-	FMOVQ F14, 128(R7)
-	FMOVQ 144(R7), F14
-	WORD $0x4f8d114e // fmla v14.4s, v10.4s, v13.s[0]
-	FMOVQ F14, 144(R7)
-	FMOVQ 160(R7), F14
-	WORD $0x4f8d116e // fmla v14.4s, v11.4s, v13.s[0]
-	FMOVQ F14, 160(R7)
 	FMOVQ 176(R7), F14
 	WORD $0x4f8d118e // fmla v14.4s, v12.4s, v13.s[0]
 	FMOVQ F14, 176(R7)
+	FMOVQ 160(R7), F14
+	WORD $0x4f8d116e // fmla v14.4s, v11.4s, v13.s[0]
+	FMOVQ F14, 160(R7)
+	FMOVQ 144(R7), F14
+	WORD $0x4f8d114e // fmla v14.4s, v10.4s, v13.s[0]
+	FMOVQ F14, 144(R7)
+	FMOVQ 128(R7), F14
+	WORD $0x4f8d112e // fmla v14.4s, v9.4s, v13.s[0]
+	FMOVQ F14, 128(R7)
+	FMOVQ 112(R7), F14
+	WORD $0x4f8d110e // fmla v14.4s, v8.4s, v13.s[0]
+	FMOVQ F14, 112(R7)
+	FMOVQ 96(R7), F14
+	WORD $0x4f8d10ee // fmla v14.4s, v7.4s, v13.s[0]
+	FMOVQ F14, 96(R7)
+	FMOVQ 80(R7), F14
+	WORD $0x4f8d10ce // fmla v14.4s, v6.4s, v13.s[0]
+	FMOVQ F14, 80(R7)
+	FMOVQ 64(R7), F14
+	WORD $0x4f8d10ae // fmla v14.4s, v5.4s, v13.s[0]
+	FMOVQ F14, 64(R7)
+	FMOVQ 48(R7), F14
+	WORD $0x4f8d108e // fmla v14.4s, v4.4s, v13.s[0]
+	FMOVQ F14, 48(R7)
+	FMOVQ 32(R7), F14
+	WORD $0x4f8d106e // fmla v14.4s, v3.4s, v13.s[0]
+	FMOVQ F14, 32(R7)
+	FMOVQ 16(R7), F14
+	WORD $0x4f8d104e // fmla v14.4s, v2.4s, v13.s[0]
+	FMOVQ F14, 16(R7)
+	FMOVQ (R7), F14
+	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
+	FMOVQ F14, (R7)
 
 skip_3:
 	ADD $4, R8
@@ -14022,10 +14160,10 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_4:
 	MOVD count+40(FP), R19
@@ -14035,54 +14173,54 @@ fetched_4:
 	VDUP V17.S[0], V17.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F18
-	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
-	FMOVQ F18, (R7)
-	FMOVQ 16(R7), F18
-	WORD $0x4f911052 // fmla v18.4s, v2.4s, v17.s[0]
-	FMOVQ F18, 16(R7)
-	FMOVQ 32(R7), F18
-	WORD $0x4f911072 // fmla v18.4s, v3.4s, v17.s[0]
-	FMOVQ F18, 32(R7)
-	FMOVQ 48(R7), F18
-	WORD $0x4f911092 // fmla v18.4s, v4.4s, v17.s[0]
-	FMOVQ F18, 48(R7)
-	FMOVQ 64(R7), F18
-	WORD $0x4f9110b2 // fmla v18.4s, v5.4s, v17.s[0]
-	FMOVQ F18, 64(R7)
-	FMOVQ 80(R7), F18
-	WORD $0x4f9110d2 // fmla v18.4s, v6.4s, v17.s[0]
-	FMOVQ F18, 80(R7)
-	FMOVQ 96(R7), F18
-	WORD $0x4f9110f2 // fmla v18.4s, v7.4s, v17.s[0]
-	FMOVQ F18, 96(R7)
-	FMOVQ 112(R7), F18
-	WORD $0x4f911112 // fmla v18.4s, v8.4s, v17.s[0]
-	FMOVQ F18, 112(R7)
-	FMOVQ 128(R7), F18
-	WORD $0x4f911132 // fmla v18.4s, v9.4s, v17.s[0]
-	FMOVQ F18, 128(R7)
-	FMOVQ 144(R7), F18
-	WORD $0x4f911152 // fmla v18.4s, v10.4s, v17.s[0]
-	FMOVQ F18, 144(R7)
-	FMOVQ 160(R7), F18
-	WORD $0x4f911172 // fmla v18.4s, v11.4s, v17.s[0]
-	FMOVQ F18, 160(R7)
-	FMOVQ 176(R7), F18
-	WORD $0x4f911192 // fmla v18.4s, v12.4s, v17.s[0]
-	FMOVQ F18, 176(R7)
-	FMOVQ 192(R7), F18
-	WORD $0x4f9111b2 // fmla v18.4s, v13.4s, v17.s[0]
-	FMOVQ F18, 192(R7)
-	FMOVQ 208(R7), F18
-	WORD $0x4f9111d2 // fmla v18.4s, v14.4s, v17.s[0]
-	FMOVQ F18, 208(R7)
-	FMOVQ 224(R7), F18
-	WORD $0x4f9111f2 // fmla v18.4s, v15.4s, v17.s[0]
-	FMOVQ F18, 224(R7)
 	FMOVQ 240(R7), F18
 	WORD $0x4f911212 // fmla v18.4s, v16.4s, v17.s[0]
 	FMOVQ F18, 240(R7)
+	FMOVQ 224(R7), F18
+	WORD $0x4f9111f2 // fmla v18.4s, v15.4s, v17.s[0]
+	FMOVQ F18, 224(R7)
+	FMOVQ 208(R7), F18
+	WORD $0x4f9111d2 // fmla v18.4s, v14.4s, v17.s[0]
+	FMOVQ F18, 208(R7)
+	FMOVQ 192(R7), F18
+	WORD $0x4f9111b2 // fmla v18.4s, v13.4s, v17.s[0]
+	FMOVQ F18, 192(R7)
+	FMOVQ 176(R7), F18
+	WORD $0x4f911192 // fmla v18.4s, v12.4s, v17.s[0]
+	FMOVQ F18, 176(R7)
+	FMOVQ 160(R7), F18
+	WORD $0x4f911172 // fmla v18.4s, v11.4s, v17.s[0]
+	FMOVQ F18, 160(R7)
+	FMOVQ 144(R7), F18
+	WORD $0x4f911152 // fmla v18.4s, v10.4s, v17.s[0]
+	FMOVQ F18, 144(R7)
+	FMOVQ 128(R7), F18
+	WORD $0x4f911132 // fmla v18.4s, v9.4s, v17.s[0]
+	FMOVQ F18, 128(R7)
+	FMOVQ 112(R7), F18
+	WORD $0x4f911112 // fmla v18.4s, v8.4s, v17.s[0]
+	FMOVQ F18, 112(R7)
+	FMOVQ 96(R7), F18
+	WORD $0x4f9110f2 // fmla v18.4s, v7.4s, v17.s[0]
+	FMOVQ F18, 96(R7)
+	FMOVQ 80(R7), F18
+	WORD $0x4f9110d2 // fmla v18.4s, v6.4s, v17.s[0]
+	FMOVQ F18, 80(R7)
+	FMOVQ 64(R7), F18
+	WORD $0x4f9110b2 // fmla v18.4s, v5.4s, v17.s[0]
+	FMOVQ F18, 64(R7)
+	FMOVQ 48(R7), F18
+	WORD $0x4f911092 // fmla v18.4s, v4.4s, v17.s[0]
+	FMOVQ F18, 48(R7)
+	FMOVQ 32(R7), F18
+	WORD $0x4f911072 // fmla v18.4s, v3.4s, v17.s[0]
+	FMOVQ F18, 32(R7)
+	FMOVQ 16(R7), F18
+	WORD $0x4f911052 // fmla v18.4s, v2.4s, v17.s[0]
+	FMOVQ F18, 16(R7)
+	FMOVQ (R7), F18
+	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
+	FMOVQ F18, (R7)
 
 skip_4:
 	ADD $4, R8
@@ -14175,11 +14313,11 @@ entry_5:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_5:
 	MOVD count+40(FP), R19
@@ -14189,66 +14327,66 @@ fetched_5:
 	VDUP V21.S[0], V21.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F22
-	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
-	FMOVQ F22, (R7)
-	FMOVQ 16(R7), F22
-	WORD $0x4f951056 // fmla v22.4s, v2.4s, v21.s[0]
-	FMOVQ F22, 16(R7)
-	FMOVQ 32(R7), F22
-	WORD $0x4f951076 // fmla v22.4s, v3.4s, v21.s[0]
-	FMOVQ F22, 32(R7)
-	FMOVQ 48(R7), F22
-	WORD $0x4f951096 // fmla v22.4s, v4.4s, v21.s[0]
-	FMOVQ F22, 48(R7)
-	FMOVQ 64(R7), F22
-	WORD $0x4f9510b6 // fmla v22.4s, v5.4s, v21.s[0]
-	FMOVQ F22, 64(R7)
-	FMOVQ 80(R7), F22
-	WORD $0x4f9510d6 // fmla v22.4s, v6.4s, v21.s[0]
-	FMOVQ F22, 80(R7)
-	FMOVQ 96(R7), F22
-	WORD $0x4f9510f6 // fmla v22.4s, v7.4s, v21.s[0]
-	FMOVQ F22, 96(R7)
-	FMOVQ 112(R7), F22
-	WORD $0x4f951116 // fmla v22.4s, v8.4s, v21.s[0]
-	FMOVQ F22, 112(R7)
-	FMOVQ 128(R7), F22
-	WORD $0x4f951136 // fmla v22.4s, v9.4s, v21.s[0]
-	FMOVQ F22, 128(R7)
-	FMOVQ 144(R7), F22
-	WORD $0x4f951156 // fmla v22.4s, v10.4s, v21.s[0]
-	FMOVQ F22, 144(R7)
-	FMOVQ 160(R7), F22
-	WORD $0x4f951176 // fmla v22.4s, v11.4s, v21.s[0]
-	FMOVQ F22, 160(R7)
-	FMOVQ 176(R7), F22
-	WORD $0x4f951196 // fmla v22.4s, v12.4s, v21.s[0]
-	FMOVQ F22, 176(R7)
-	FMOVQ 192(R7), F22
-	WORD $0x4f9511b6 // fmla v22.4s, v13.4s, v21.s[0]
-	FMOVQ F22, 192(R7)
-	FMOVQ 208(R7), F22
-	WORD $0x4f9511d6 // fmla v22.4s, v14.4s, v21.s[0]
-	FMOVQ F22, 208(R7)
-	FMOVQ 224(R7), F22
-	WORD $0x4f9511f6 // fmla v22.4s, v15.4s, v21.s[0]
-	FMOVQ F22, 224(R7)
-	FMOVQ 240(R7), F22
-	WORD $0x4f951216 // fmla v22.4s, v16.4s, v21.s[0]
-	FMOVQ F22, 240(R7)
-	FMOVQ 256(R7), F22
-	WORD $0x4f951236 // fmla v22.4s, v17.4s, v21.s[0]
-	FMOVQ F22, 256(R7)
-	FMOVQ 272(R7), F22
-	WORD $0x4f951256 // fmla v22.4s, v18.4s, v21.s[0]
-	FMOVQ F22, 272(R7)
-	FMOVQ 288(R7), F22
-	WORD $0x4f951276 // fmla v22.4s, v19.4s, v21.s[0]
-	FMOVQ F22, 288(R7)
 	FMOVQ 304(R7), F22
 	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
 	FMOVQ F22, 304(R7)
+	FMOVQ 288(R7), F22
+	WORD $0x4f951276 // fmla v22.4s, v19.4s, v21.s[0]
+	FMOVQ F22, 288(R7)
+	FMOVQ 272(R7), F22
+	WORD $0x4f951256 // fmla v22.4s, v18.4s, v21.s[0]
+	FMOVQ F22, 272(R7)
+	FMOVQ 256(R7), F22
+	WORD $0x4f951236 // fmla v22.4s, v17.4s, v21.s[0]
+	FMOVQ F22, 256(R7)
+	FMOVQ 240(R7), F22
+	WORD $0x4f951216 // fmla v22.4s, v16.4s, v21.s[0]
+	FMOVQ F22, 240(R7)
+	FMOVQ 224(R7), F22
+	WORD $0x4f9511f6 // fmla v22.4s, v15.4s, v21.s[0]
+	FMOVQ F22, 224(R7)
+	FMOVQ 208(R7), F22
+	WORD $0x4f9511d6 // fmla v22.4s, v14.4s, v21.s[0]
+	FMOVQ F22, 208(R7)
+	FMOVQ 192(R7), F22
+	WORD $0x4f9511b6 // fmla v22.4s, v13.4s, v21.s[0]
+	FMOVQ F22, 192(R7)
+	FMOVQ 176(R7), F22
+	WORD $0x4f951196 // fmla v22.4s, v12.4s, v21.s[0]
+	FMOVQ F22, 176(R7)
+	FMOVQ 160(R7), F22
+	WORD $0x4f951176 // fmla v22.4s, v11.4s, v21.s[0]
+	FMOVQ F22, 160(R7)
+	FMOVQ 144(R7), F22
+	WORD $0x4f951156 // fmla v22.4s, v10.4s, v21.s[0]
+	FMOVQ F22, 144(R7)
+	FMOVQ 128(R7), F22
+	WORD $0x4f951136 // fmla v22.4s, v9.4s, v21.s[0]
+	FMOVQ F22, 128(R7)
+	FMOVQ 112(R7), F22
+	WORD $0x4f951116 // fmla v22.4s, v8.4s, v21.s[0]
+	FMOVQ F22, 112(R7)
+	FMOVQ 96(R7), F22
+	WORD $0x4f9510f6 // fmla v22.4s, v7.4s, v21.s[0]
+	FMOVQ F22, 96(R7)
+	FMOVQ 80(R7), F22
+	WORD $0x4f9510d6 // fmla v22.4s, v6.4s, v21.s[0]
+	FMOVQ F22, 80(R7)
+	FMOVQ 64(R7), F22
+	WORD $0x4f9510b6 // fmla v22.4s, v5.4s, v21.s[0]
+	FMOVQ F22, 64(R7)
+	FMOVQ 48(R7), F22
+	WORD $0x4f951096 // fmla v22.4s, v4.4s, v21.s[0]
+	FMOVQ F22, 48(R7)
+	FMOVQ 32(R7), F22
+	WORD $0x4f951076 // fmla v22.4s, v3.4s, v21.s[0]
+	FMOVQ F22, 32(R7)
+	FMOVQ 16(R7), F22
+	WORD $0x4f951056 // fmla v22.4s, v2.4s, v21.s[0]
+	FMOVQ F22, 16(R7)
+	FMOVQ (R7), F22
+	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
+	FMOVQ F22, (R7)
 
 skip_5:
 	ADD $4, R8
@@ -14349,12 +14487,12 @@ entry_6:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
-	PRFM 256(R11), PLDL1KEEP
 	PRFM 320(R11), PLDL1KEEP
+	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_6:
 	MOVD count+40(FP), R19
@@ -14364,78 +14502,78 @@ fetched_6:
 	VDUP V25.S[0], V25.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F26
-	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
-	FMOVQ F26, (R7)
-	FMOVQ 16(R7), F26
-	WORD $0x4f99105a // fmla v26.4s, v2.4s, v25.s[0]
-	FMOVQ F26, 16(R7)
-	FMOVQ 32(R7), F26
-	WORD $0x4f99107a // fmla v26.4s, v3.4s, v25.s[0]
-	FMOVQ F26, 32(R7)
-	FMOVQ 48(R7), F26
-	WORD $0x4f99109a // fmla v26.4s, v4.4s, v25.s[0]
-	FMOVQ F26, 48(R7)
-	FMOVQ 64(R7), F26
-	WORD $0x4f9910ba // fmla v26.4s, v5.4s, v25.s[0]
-	FMOVQ F26, 64(R7)
-	FMOVQ 80(R7), F26
-	WORD $0x4f9910da // fmla v26.4s, v6.4s, v25.s[0]
-	FMOVQ F26, 80(R7)
-	FMOVQ 96(R7), F26
-	WORD $0x4f9910fa // fmla v26.4s, v7.4s, v25.s[0]
-	FMOVQ F26, 96(R7)
-	FMOVQ 112(R7), F26
-	WORD $0x4f99111a // fmla v26.4s, v8.4s, v25.s[0]
-	FMOVQ F26, 112(R7)
-	FMOVQ 128(R7), F26
-	WORD $0x4f99113a // fmla v26.4s, v9.4s, v25.s[0]
-	FMOVQ F26, 128(R7)
-	FMOVQ 144(R7), F26
-	WORD $0x4f99115a // fmla v26.4s, v10.4s, v25.s[0]
-	FMOVQ F26, 144(R7)
-	FMOVQ 160(R7), F26
-	WORD $0x4f99117a // fmla v26.4s, v11.4s, v25.s[0]
-	FMOVQ F26, 160(R7)
-	FMOVQ 176(R7), F26
-	WORD $0x4f99119a // fmla v26.4s, v12.4s, v25.s[0]
-	FMOVQ F26, 176(R7)
-	FMOVQ 192(R7), F26
-	WORD $0x4f9911ba // fmla v26.4s, v13.4s, v25.s[0]
-	FMOVQ F26, 192(R7)
-	FMOVQ 208(R7), F26
-	WORD $0x4f9911da // fmla v26.4s, v14.4s, v25.s[0]
-	FMOVQ F26, 208(R7)
-	FMOVQ 224(R7), F26
-	WORD $0x4f9911fa // fmla v26.4s, v15.4s, v25.s[0]
-	FMOVQ F26, 224(R7)
-	FMOVQ 240(R7), F26
-	WORD $0x4f99121a // fmla v26.4s, v16.4s, v25.s[0]
-	FMOVQ F26, 240(R7)
-	FMOVQ 256(R7), F26
-	WORD $0x4f99123a // fmla v26.4s, v17.4s, v25.s[0]
-	FMOVQ F26, 256(R7)
-	FMOVQ 272(R7), F26
-	WORD $0x4f99125a // fmla v26.4s, v18.4s, v25.s[0]
-	FMOVQ F26, 272(R7)
-	FMOVQ 288(R7), F26
-	WORD $0x4f99127a // fmla v26.4s, v19.4s, v25.s[0]
-	FMOVQ F26, 288(R7)
-	FMOVQ 304(R7), F26
-	WORD $0x4f99129a // fmla v26.4s, v20.4s, v25.s[0]
-	FMOVQ F26, 304(R7)
-	FMOVQ 320(R7), F26
-	WORD $0x4f9912ba // fmla v26.4s, v21.4s, v25.s[0]
-	FMOVQ F26, 320(R7)
-	FMOVQ 336(R7), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 336(R7)
-	FMOVQ 352(R7), F26
-	WORD $0x4f9912fa // fmla v26.4s, v23.4s, v25.s[0]
-	FMOVQ F26, 352(R7)
 	FMOVQ 368(R7), F26
 	WORD $0x4f99131a // fmla v26.4s, v24.4s, v25.s[0]
 	FMOVQ F26, 368(R7)
+	FMOVQ 352(R7), F26
+	WORD $0x4f9912fa // fmla v26.4s, v23.4s, v25.s[0]
+	FMOVQ F26, 352(R7)
+	FMOVQ 336(R7), F26
+	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
+	FMOVQ F26, 336(R7)
+	FMOVQ 320(R7), F26
+	WORD $0x4f9912ba // fmla v26.4s, v21.4s, v25.s[0]
+	FMOVQ F26, 320(R7)
+	FMOVQ 304(R7), F26
+	WORD $0x4f99129a // fmla v26.4s, v20.4s, v25.s[0]
+	FMOVQ F26, 304(R7)
+	FMOVQ 288(R7), F26
+	WORD $0x4f99127a // fmla v26.4s, v19.4s, v25.s[0]
+	FMOVQ F26, 288(R7)
+	FMOVQ 272(R7), F26
+	WORD $0x4f99125a // fmla v26.4s, v18.4s, v25.s[0]
+	FMOVQ F26, 272(R7)
+	FMOVQ 256(R7), F26
+	WORD $0x4f99123a // fmla v26.4s, v17.4s, v25.s[0]
+	FMOVQ F26, 256(R7)
+	FMOVQ 240(R7), F26
+	WORD $0x4f99121a // fmla v26.4s, v16.4s, v25.s[0]
+	FMOVQ F26, 240(R7)
+	FMOVQ 224(R7), F26
+	WORD $0x4f9911fa // fmla v26.4s, v15.4s, v25.s[0]
+	FMOVQ F26, 224(R7)
+	FMOVQ 208(R7), F26
+	WORD $0x4f9911da // fmla v26.4s, v14.4s, v25.s[0]
+	FMOVQ F26, 208(R7)
+	FMOVQ 192(R7), F26
+	WORD $0x4f9911ba // fmla v26.4s, v13.4s, v25.s[0]
+	FMOVQ F26, 192(R7)
+	FMOVQ 176(R7), F26
+	WORD $0x4f99119a // fmla v26.4s, v12.4s, v25.s[0]
+	FMOVQ F26, 176(R7)
+	FMOVQ 160(R7), F26
+	WORD $0x4f99117a // fmla v26.4s, v11.4s, v25.s[0]
+	FMOVQ F26, 160(R7)
+	FMOVQ 144(R7), F26
+	WORD $0x4f99115a // fmla v26.4s, v10.4s, v25.s[0]
+	FMOVQ F26, 144(R7)
+	FMOVQ 128(R7), F26
+	WORD $0x4f99113a // fmla v26.4s, v9.4s, v25.s[0]
+	FMOVQ F26, 128(R7)
+	FMOVQ 112(R7), F26
+	WORD $0x4f99111a // fmla v26.4s, v8.4s, v25.s[0]
+	FMOVQ F26, 112(R7)
+	FMOVQ 96(R7), F26
+	WORD $0x4f9910fa // fmla v26.4s, v7.4s, v25.s[0]
+	FMOVQ F26, 96(R7)
+	FMOVQ 80(R7), F26
+	WORD $0x4f9910da // fmla v26.4s, v6.4s, v25.s[0]
+	FMOVQ F26, 80(R7)
+	FMOVQ 64(R7), F26
+	WORD $0x4f9910ba // fmla v26.4s, v5.4s, v25.s[0]
+	FMOVQ F26, 64(R7)
+	FMOVQ 48(R7), F26
+	WORD $0x4f99109a // fmla v26.4s, v4.4s, v25.s[0]
+	FMOVQ F26, 48(R7)
+	FMOVQ 32(R7), F26
+	WORD $0x4f99107a // fmla v26.4s, v3.4s, v25.s[0]
+	FMOVQ F26, 32(R7)
+	FMOVQ 16(R7), F26
+	WORD $0x4f99105a // fmla v26.4s, v2.4s, v25.s[0]
+	FMOVQ F26, 16(R7)
+	FMOVQ (R7), F26
+	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
+	FMOVQ F26, (R7)
 
 skip_6:
 	ADD $4, R8

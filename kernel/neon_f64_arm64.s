@@ -10097,10 +10097,10 @@ row:
 groupDone:
 	RET
 
-// func gatherRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherRampsNEONF64(SB), NOSPLIT, $0-88
+TEXT ·gatherRampsNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -10158,26 +10158,26 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
-	FMOVQ (R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ (R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	FMOVQ 16(R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ 16(R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
-	FMOVQ 32(R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ 32(R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	FMOVQ 48(R9), F7
 	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
 	FMOVQ 48(R10), F8
 	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	FMOVQ 32(R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ 32(R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 16(R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ 16(R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	FMOVQ (R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ (R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
 
 skip:
 	ADD $256, R6
@@ -10238,46 +10238,46 @@ entry_2:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
-	FMOVQ (R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ (R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
-	FMOVQ 16(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 16(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
-	FMOVQ 32(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 32(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
-	FMOVQ 48(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 48(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
-	FMOVQ 64(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 64(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
-	FMOVQ 80(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 80(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
-	FMOVQ 96(R9), F11
-	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
-	FMOVQ 96(R10), F12
-	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
-	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
 	FMOVQ 112(R9), F11
 	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
 	FMOVQ 112(R10), F12
 	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
 	WORD $0x4e6bd508 // fadd v8.2d, v8.2d, v11.2d
+	FMOVQ 96(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 96(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	FMOVQ 80(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 80(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
+	FMOVQ 64(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 64(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	FMOVQ 48(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 48(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
+	FMOVQ 32(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 32(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	FMOVQ 16(R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ 16(R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	FMOVQ (R9), F11
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	FMOVQ (R10), F12
+	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
+	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
 
 skip_2:
 	ADD $256, R6
@@ -10350,66 +10350,66 @@ entry_3:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eedd40e // fsub v14.2d, v0.2d, v13.2d
-	FMOVQ (R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ (R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
-	FMOVQ 16(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 16(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
-	FMOVQ 32(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 32(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
-	FMOVQ 48(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 48(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
-	FMOVQ 64(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 64(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
-	FMOVQ 80(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 80(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
-	FMOVQ 96(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 96(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
-	FMOVQ 112(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 112(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
-	FMOVQ 128(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 128(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
-	FMOVQ 144(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 144(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd54a // fadd v10.2d, v10.2d, v15.2d
-	FMOVQ 160(R9), F15
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	FMOVQ 160(R10), F16
-	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
-	WORD $0x4e6fd56b // fadd v11.2d, v11.2d, v15.2d
 	FMOVQ 176(R9), F15
 	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
 	FMOVQ 176(R10), F16
 	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
 	WORD $0x4e6fd58c // fadd v12.2d, v12.2d, v15.2d
+	FMOVQ 160(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 160(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd56b // fadd v11.2d, v11.2d, v15.2d
+	FMOVQ 144(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 144(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd54a // fadd v10.2d, v10.2d, v15.2d
+	FMOVQ 128(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 128(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
+	FMOVQ 112(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 112(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	FMOVQ 96(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 96(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	FMOVQ 80(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 80(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
+	FMOVQ 64(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 64(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	FMOVQ 48(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 48(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	FMOVQ 32(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 32(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	FMOVQ 16(R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 16(R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	FMOVQ (R9), F15
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ (R10), F16
+	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
+	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
 
 skip_3:
 	ADD $256, R6
@@ -10494,86 +10494,86 @@ entry_4:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef1d412 // fsub v18.2d, v0.2d, v17.2d
-	FMOVQ (R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ (R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d421 // fadd v1.2d, v1.2d, v19.2d
-	FMOVQ 16(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 16(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d442 // fadd v2.2d, v2.2d, v19.2d
-	FMOVQ 32(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 32(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
-	FMOVQ 48(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 48(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d484 // fadd v4.2d, v4.2d, v19.2d
-	FMOVQ 64(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 64(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d4a5 // fadd v5.2d, v5.2d, v19.2d
-	FMOVQ 80(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 80(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d4c6 // fadd v6.2d, v6.2d, v19.2d
-	FMOVQ 96(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 96(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
-	FMOVQ 112(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 112(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d508 // fadd v8.2d, v8.2d, v19.2d
-	FMOVQ 128(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 128(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d529 // fadd v9.2d, v9.2d, v19.2d
-	FMOVQ 144(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 144(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d54a // fadd v10.2d, v10.2d, v19.2d
-	FMOVQ 160(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 160(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d56b // fadd v11.2d, v11.2d, v19.2d
-	FMOVQ 176(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 176(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d58c // fadd v12.2d, v12.2d, v19.2d
-	FMOVQ 192(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 192(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d5ad // fadd v13.2d, v13.2d, v19.2d
-	FMOVQ 208(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 208(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d5ce // fadd v14.2d, v14.2d, v19.2d
-	FMOVQ 224(R9), F19
-	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
-	FMOVQ 224(R10), F20
-	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
-	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
 	FMOVQ 240(R9), F19
 	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
 	FMOVQ 240(R10), F20
 	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
 	WORD $0x4e73d610 // fadd v16.2d, v16.2d, v19.2d
+	FMOVQ 224(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 224(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
+	FMOVQ 208(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 208(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d5ce // fadd v14.2d, v14.2d, v19.2d
+	FMOVQ 192(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 192(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d5ad // fadd v13.2d, v13.2d, v19.2d
+	FMOVQ 176(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 176(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d58c // fadd v12.2d, v12.2d, v19.2d
+	FMOVQ 160(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 160(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d56b // fadd v11.2d, v11.2d, v19.2d
+	FMOVQ 144(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 144(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d54a // fadd v10.2d, v10.2d, v19.2d
+	FMOVQ 128(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 128(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d529 // fadd v9.2d, v9.2d, v19.2d
+	FMOVQ 112(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 112(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d508 // fadd v8.2d, v8.2d, v19.2d
+	FMOVQ 96(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 96(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
+	FMOVQ 80(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 80(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d4c6 // fadd v6.2d, v6.2d, v19.2d
+	FMOVQ 64(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 64(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d4a5 // fadd v5.2d, v5.2d, v19.2d
+	FMOVQ 48(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 48(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d484 // fadd v4.2d, v4.2d, v19.2d
+	FMOVQ 32(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 32(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
+	FMOVQ 16(R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ 16(R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d442 // fadd v2.2d, v2.2d, v19.2d
+	FMOVQ (R9), F19
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	FMOVQ (R10), F20
+	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
+	WORD $0x4e73d421 // fadd v1.2d, v1.2d, v19.2d
 
 skip_4:
 	ADD $256, R6
@@ -10670,106 +10670,106 @@ entry_5:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef5d416 // fsub v22.2d, v0.2d, v21.2d
-	FMOVQ (R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ (R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d421 // fadd v1.2d, v1.2d, v23.2d
-	FMOVQ 16(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 16(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d442 // fadd v2.2d, v2.2d, v23.2d
-	FMOVQ 32(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 32(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d463 // fadd v3.2d, v3.2d, v23.2d
-	FMOVQ 48(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 48(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d484 // fadd v4.2d, v4.2d, v23.2d
-	FMOVQ 64(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 64(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d4a5 // fadd v5.2d, v5.2d, v23.2d
-	FMOVQ 80(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 80(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d4c6 // fadd v6.2d, v6.2d, v23.2d
-	FMOVQ 96(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 96(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d4e7 // fadd v7.2d, v7.2d, v23.2d
-	FMOVQ 112(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 112(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d508 // fadd v8.2d, v8.2d, v23.2d
-	FMOVQ 128(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 128(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d529 // fadd v9.2d, v9.2d, v23.2d
-	FMOVQ 144(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 144(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d54a // fadd v10.2d, v10.2d, v23.2d
-	FMOVQ 160(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 160(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d56b // fadd v11.2d, v11.2d, v23.2d
-	FMOVQ 176(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 176(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
-	FMOVQ 192(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 192(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d5ad // fadd v13.2d, v13.2d, v23.2d
-	FMOVQ 208(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 208(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d5ce // fadd v14.2d, v14.2d, v23.2d
-	FMOVQ 224(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 224(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
-	FMOVQ 240(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 240(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d610 // fadd v16.2d, v16.2d, v23.2d
-	FMOVQ 256(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 256(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d631 // fadd v17.2d, v17.2d, v23.2d
-	FMOVQ 272(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 272(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d652 // fadd v18.2d, v18.2d, v23.2d
-	FMOVQ 288(R9), F23
-	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
-	FMOVQ 288(R10), F24
-	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
-	WORD $0x4e77d673 // fadd v19.2d, v19.2d, v23.2d
 	FMOVQ 304(R9), F23
 	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
 	FMOVQ 304(R10), F24
 	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
 	WORD $0x4e77d694 // fadd v20.2d, v20.2d, v23.2d
+	FMOVQ 288(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 288(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d673 // fadd v19.2d, v19.2d, v23.2d
+	FMOVQ 272(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 272(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d652 // fadd v18.2d, v18.2d, v23.2d
+	FMOVQ 256(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 256(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d631 // fadd v17.2d, v17.2d, v23.2d
+	FMOVQ 240(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 240(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d610 // fadd v16.2d, v16.2d, v23.2d
+	FMOVQ 224(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 224(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
+	FMOVQ 208(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 208(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d5ce // fadd v14.2d, v14.2d, v23.2d
+	FMOVQ 192(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 192(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d5ad // fadd v13.2d, v13.2d, v23.2d
+	FMOVQ 176(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 176(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
+	FMOVQ 160(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 160(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d56b // fadd v11.2d, v11.2d, v23.2d
+	FMOVQ 144(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 144(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d54a // fadd v10.2d, v10.2d, v23.2d
+	FMOVQ 128(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 128(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d529 // fadd v9.2d, v9.2d, v23.2d
+	FMOVQ 112(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 112(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d508 // fadd v8.2d, v8.2d, v23.2d
+	FMOVQ 96(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 96(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d4e7 // fadd v7.2d, v7.2d, v23.2d
+	FMOVQ 80(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 80(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d4c6 // fadd v6.2d, v6.2d, v23.2d
+	FMOVQ 64(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 64(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d4a5 // fadd v5.2d, v5.2d, v23.2d
+	FMOVQ 48(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 48(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d484 // fadd v4.2d, v4.2d, v23.2d
+	FMOVQ 32(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d463 // fadd v3.2d, v3.2d, v23.2d
+	FMOVQ 16(R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ 16(R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d442 // fadd v2.2d, v2.2d, v23.2d
+	FMOVQ (R9), F23
+	WORD $0x6e76def7 // fmul v23.2d, v23.2d, v22.2d
+	FMOVQ (R10), F24
+	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
+	WORD $0x4e77d421 // fadd v1.2d, v1.2d, v23.2d
 
 skip_5:
 	ADD $256, R6
@@ -10878,126 +10878,126 @@ entry_6:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef9d41a // fsub v26.2d, v0.2d, v25.2d
-	FMOVQ (R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ (R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd421 // fadd v1.2d, v1.2d, v27.2d
-	FMOVQ 16(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 16(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd442 // fadd v2.2d, v2.2d, v27.2d
-	FMOVQ 32(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 32(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd463 // fadd v3.2d, v3.2d, v27.2d
-	FMOVQ 48(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 48(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd484 // fadd v4.2d, v4.2d, v27.2d
-	FMOVQ 64(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 64(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd4a5 // fadd v5.2d, v5.2d, v27.2d
-	FMOVQ 80(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 80(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd4c6 // fadd v6.2d, v6.2d, v27.2d
-	FMOVQ 96(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 96(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd4e7 // fadd v7.2d, v7.2d, v27.2d
-	FMOVQ 112(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 112(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd508 // fadd v8.2d, v8.2d, v27.2d
-	FMOVQ 128(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 128(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd529 // fadd v9.2d, v9.2d, v27.2d
-	FMOVQ 144(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 144(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd54a // fadd v10.2d, v10.2d, v27.2d
-	FMOVQ 160(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 160(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd56b // fadd v11.2d, v11.2d, v27.2d
-	FMOVQ 176(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 176(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd58c // fadd v12.2d, v12.2d, v27.2d
-	FMOVQ 192(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 192(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd5ad // fadd v13.2d, v13.2d, v27.2d
-	FMOVQ 208(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 208(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd5ce // fadd v14.2d, v14.2d, v27.2d
-	FMOVQ 224(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 224(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd5ef // fadd v15.2d, v15.2d, v27.2d
-	FMOVQ 240(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 240(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd610 // fadd v16.2d, v16.2d, v27.2d
-	FMOVQ 256(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 256(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd631 // fadd v17.2d, v17.2d, v27.2d
-	FMOVQ 272(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 272(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd652 // fadd v18.2d, v18.2d, v27.2d
-	FMOVQ 288(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 288(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd673 // fadd v19.2d, v19.2d, v27.2d
-	FMOVQ 304(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 304(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd694 // fadd v20.2d, v20.2d, v27.2d
-	FMOVQ 320(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 320(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd6b5 // fadd v21.2d, v21.2d, v27.2d
-	FMOVQ 336(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 336(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd6d6 // fadd v22.2d, v22.2d, v27.2d
-	FMOVQ 352(R9), F27
-	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
-	FMOVQ 352(R10), F28
-	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
-	WORD $0x4e7bd6f7 // fadd v23.2d, v23.2d, v27.2d
 	FMOVQ 368(R9), F27
 	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
 	FMOVQ 368(R10), F28
 	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
 	WORD $0x4e7bd718 // fadd v24.2d, v24.2d, v27.2d
+	FMOVQ 352(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 352(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd6f7 // fadd v23.2d, v23.2d, v27.2d
+	FMOVQ 336(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 336(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd6d6 // fadd v22.2d, v22.2d, v27.2d
+	FMOVQ 320(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 320(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd6b5 // fadd v21.2d, v21.2d, v27.2d
+	FMOVQ 304(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 304(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd694 // fadd v20.2d, v20.2d, v27.2d
+	FMOVQ 288(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 288(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd673 // fadd v19.2d, v19.2d, v27.2d
+	FMOVQ 272(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 272(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd652 // fadd v18.2d, v18.2d, v27.2d
+	FMOVQ 256(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 256(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd631 // fadd v17.2d, v17.2d, v27.2d
+	FMOVQ 240(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 240(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd610 // fadd v16.2d, v16.2d, v27.2d
+	FMOVQ 224(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 224(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd5ef // fadd v15.2d, v15.2d, v27.2d
+	FMOVQ 208(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 208(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd5ce // fadd v14.2d, v14.2d, v27.2d
+	FMOVQ 192(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 192(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd5ad // fadd v13.2d, v13.2d, v27.2d
+	FMOVQ 176(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 176(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd58c // fadd v12.2d, v12.2d, v27.2d
+	FMOVQ 160(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 160(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd56b // fadd v11.2d, v11.2d, v27.2d
+	FMOVQ 144(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 144(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd54a // fadd v10.2d, v10.2d, v27.2d
+	FMOVQ 128(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 128(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd529 // fadd v9.2d, v9.2d, v27.2d
+	FMOVQ 112(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 112(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd508 // fadd v8.2d, v8.2d, v27.2d
+	FMOVQ 96(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 96(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd4e7 // fadd v7.2d, v7.2d, v27.2d
+	FMOVQ 80(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 80(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd4c6 // fadd v6.2d, v6.2d, v27.2d
+	FMOVQ 64(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 64(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd4a5 // fadd v5.2d, v5.2d, v27.2d
+	FMOVQ 48(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd484 // fadd v4.2d, v4.2d, v27.2d
+	FMOVQ 32(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd463 // fadd v3.2d, v3.2d, v27.2d
+	FMOVQ 16(R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd442 // fadd v2.2d, v2.2d, v27.2d
+	FMOVQ (R9), F27
+	WORD $0x6e7adf7b // fmul v27.2d, v27.2d, v26.2d
+	FMOVQ (R10), F28
+	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
+	WORD $0x4e7bd421 // fadd v1.2d, v1.2d, v27.2d
 
 skip_6:
 	ADD $256, R6
@@ -11055,10 +11055,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterRampsNEONF64(SB), NOSPLIT, $0-88
+TEXT ·scatterRampsNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -11116,30 +11116,30 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
-	FMOVQ (R9), F7
-	WORD $0x4fc61027 // fmla v7.2d, v1.2d, v6.d[0]
-	FMOVQ F7, (R9)
-	FMOVQ 16(R9), F7
-	WORD $0x4fc61047 // fmla v7.2d, v2.2d, v6.d[0]
-	FMOVQ F7, 16(R9)
-	FMOVQ 32(R9), F7
-	WORD $0x4fc61067 // fmla v7.2d, v3.2d, v6.d[0]
-	FMOVQ F7, 32(R9)
-	FMOVQ 48(R9), F7
-	WORD $0x4fc61087 // fmla v7.2d, v4.2d, v6.d[0]
-	FMOVQ F7, 48(R9)
-	FMOVQ (R10), F7
-	WORD $0x4fc51027 // fmla v7.2d, v1.2d, v5.d[0]
-	FMOVQ F7, (R10)
-	FMOVQ 16(R10), F7
-	WORD $0x4fc51047 // fmla v7.2d, v2.2d, v5.d[0]
-	FMOVQ F7, 16(R10)
-	FMOVQ 32(R10), F7
-	WORD $0x4fc51067 // fmla v7.2d, v3.2d, v5.d[0]
-	FMOVQ F7, 32(R10)
 	FMOVQ 48(R10), F7
 	WORD $0x4fc51087 // fmla v7.2d, v4.2d, v5.d[0]
 	FMOVQ F7, 48(R10)
+	FMOVQ 32(R10), F7
+	WORD $0x4fc51067 // fmla v7.2d, v3.2d, v5.d[0]
+	FMOVQ F7, 32(R10)
+	FMOVQ 16(R10), F7
+	WORD $0x4fc51047 // fmla v7.2d, v2.2d, v5.d[0]
+	FMOVQ F7, 16(R10)
+	FMOVQ (R10), F7
+	WORD $0x4fc51027 // fmla v7.2d, v1.2d, v5.d[0]
+	FMOVQ F7, (R10)
+	FMOVQ 48(R9), F7
+	WORD $0x4fc61087 // fmla v7.2d, v4.2d, v6.d[0]
+	FMOVQ F7, 48(R9)
+	FMOVQ 32(R9), F7
+	WORD $0x4fc61067 // fmla v7.2d, v3.2d, v6.d[0]
+	FMOVQ F7, 32(R9)
+	FMOVQ 16(R9), F7
+	WORD $0x4fc61047 // fmla v7.2d, v2.2d, v6.d[0]
+	FMOVQ F7, 16(R9)
+	FMOVQ (R9), F7
+	WORD $0x4fc61027 // fmla v7.2d, v1.2d, v6.d[0]
+	FMOVQ F7, (R9)
 
 skip:
 	ADD $256, R6
@@ -11196,54 +11196,54 @@ entry_2:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
-	FMOVQ (R9), F11
-	WORD $0x4fca102b // fmla v11.2d, v1.2d, v10.d[0]
-	FMOVQ F11, (R9)
-	FMOVQ 16(R9), F11
-	WORD $0x4fca104b // fmla v11.2d, v2.2d, v10.d[0]
-	FMOVQ F11, 16(R9)
-	FMOVQ 32(R9), F11
-	WORD $0x4fca106b // fmla v11.2d, v3.2d, v10.d[0]
-	FMOVQ F11, 32(R9)
-	FMOVQ 48(R9), F11
-	WORD $0x4fca108b // fmla v11.2d, v4.2d, v10.d[0]
-	FMOVQ F11, 48(R9)
-	FMOVQ 64(R9), F11
-	WORD $0x4fca10ab // fmla v11.2d, v5.2d, v10.d[0]
-	FMOVQ F11, 64(R9)
-	FMOVQ 80(R9), F11
-	WORD $0x4fca10cb // fmla v11.2d, v6.2d, v10.d[0]
-	FMOVQ F11, 80(R9)
-	FMOVQ 96(R9), F11
-	WORD $0x4fca10eb // fmla v11.2d, v7.2d, v10.d[0]
-	FMOVQ F11, 96(R9)
-	FMOVQ 112(R9), F11
-	WORD $0x4fca110b // fmla v11.2d, v8.2d, v10.d[0]
-	FMOVQ F11, 112(R9)
-	FMOVQ (R10), F11
-	WORD $0x4fc9102b // fmla v11.2d, v1.2d, v9.d[0]
-	FMOVQ F11, (R10)
-	FMOVQ 16(R10), F11
-	WORD $0x4fc9104b // fmla v11.2d, v2.2d, v9.d[0]
-	FMOVQ F11, 16(R10)
-	FMOVQ 32(R10), F11
-	WORD $0x4fc9106b // fmla v11.2d, v3.2d, v9.d[0]
-	FMOVQ F11, 32(R10)
-	FMOVQ 48(R10), F11
-	WORD $0x4fc9108b // fmla v11.2d, v4.2d, v9.d[0]
-	FMOVQ F11, 48(R10)
-	FMOVQ 64(R10), F11
-	WORD $0x4fc910ab // fmla v11.2d, v5.2d, v9.d[0]
-	FMOVQ F11, 64(R10)
-	FMOVQ 80(R10), F11
-	WORD $0x4fc910cb // fmla v11.2d, v6.2d, v9.d[0]
-	FMOVQ F11, 80(R10)
-	FMOVQ 96(R10), F11
-	WORD $0x4fc910eb // fmla v11.2d, v7.2d, v9.d[0]
-	FMOVQ F11, 96(R10)
 	FMOVQ 112(R10), F11
 	WORD $0x4fc9110b // fmla v11.2d, v8.2d, v9.d[0]
 	FMOVQ F11, 112(R10)
+	FMOVQ 96(R10), F11
+	WORD $0x4fc910eb // fmla v11.2d, v7.2d, v9.d[0]
+	FMOVQ F11, 96(R10)
+	FMOVQ 80(R10), F11
+	WORD $0x4fc910cb // fmla v11.2d, v6.2d, v9.d[0]
+	FMOVQ F11, 80(R10)
+	FMOVQ 64(R10), F11
+	WORD $0x4fc910ab // fmla v11.2d, v5.2d, v9.d[0]
+	FMOVQ F11, 64(R10)
+	FMOVQ 48(R10), F11
+	WORD $0x4fc9108b // fmla v11.2d, v4.2d, v9.d[0]
+	FMOVQ F11, 48(R10)
+	FMOVQ 32(R10), F11
+	WORD $0x4fc9106b // fmla v11.2d, v3.2d, v9.d[0]
+	FMOVQ F11, 32(R10)
+	FMOVQ 16(R10), F11
+	WORD $0x4fc9104b // fmla v11.2d, v2.2d, v9.d[0]
+	FMOVQ F11, 16(R10)
+	FMOVQ (R10), F11
+	WORD $0x4fc9102b // fmla v11.2d, v1.2d, v9.d[0]
+	FMOVQ F11, (R10)
+	FMOVQ 112(R9), F11
+	WORD $0x4fca110b // fmla v11.2d, v8.2d, v10.d[0]
+	FMOVQ F11, 112(R9)
+	FMOVQ 96(R9), F11
+	WORD $0x4fca10eb // fmla v11.2d, v7.2d, v10.d[0]
+	FMOVQ F11, 96(R9)
+	FMOVQ 80(R9), F11
+	WORD $0x4fca10cb // fmla v11.2d, v6.2d, v10.d[0]
+	FMOVQ F11, 80(R9)
+	FMOVQ 64(R9), F11
+	WORD $0x4fca10ab // fmla v11.2d, v5.2d, v10.d[0]
+	FMOVQ F11, 64(R9)
+	FMOVQ 48(R9), F11
+	WORD $0x4fca108b // fmla v11.2d, v4.2d, v10.d[0]
+	FMOVQ F11, 48(R9)
+	FMOVQ 32(R9), F11
+	WORD $0x4fca106b // fmla v11.2d, v3.2d, v10.d[0]
+	FMOVQ F11, 32(R9)
+	FMOVQ 16(R9), F11
+	WORD $0x4fca104b // fmla v11.2d, v2.2d, v10.d[0]
+	FMOVQ F11, 16(R9)
+	FMOVQ (R9), F11
+	WORD $0x4fca102b // fmla v11.2d, v1.2d, v10.d[0]
+	FMOVQ F11, (R9)
 
 skip_2:
 	ADD $256, R6
@@ -11308,78 +11308,78 @@ entry_3:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4eedd40e // fsub v14.2d, v0.2d, v13.2d
-	FMOVQ (R9), F15
-	WORD $0x4fce102f // fmla v15.2d, v1.2d, v14.d[0]
-	FMOVQ F15, (R9)
-	FMOVQ 16(R9), F15
-	WORD $0x4fce104f // fmla v15.2d, v2.2d, v14.d[0]
-	FMOVQ F15, 16(R9)
-	FMOVQ 32(R9), F15
-	WORD $0x4fce106f // fmla v15.2d, v3.2d, v14.d[0]
-	FMOVQ F15, 32(R9)
-	FMOVQ 48(R9), F15
-	WORD $0x4fce108f // fmla v15.2d, v4.2d, v14.d[0]
-	FMOVQ F15, 48(R9)
-	FMOVQ 64(R9), F15
-	WORD $0x4fce10af // fmla v15.2d, v5.2d, v14.d[0]
-	FMOVQ F15, 64(R9)
-	FMOVQ 80(R9), F15
-	WORD $0x4fce10cf // fmla v15.2d, v6.2d, v14.d[0]
-	FMOVQ F15, 80(R9)
-	FMOVQ 96(R9), F15
-	WORD $0x4fce10ef // fmla v15.2d, v7.2d, v14.d[0]
-	FMOVQ F15, 96(R9)
-	FMOVQ 112(R9), F15
-	WORD $0x4fce110f // fmla v15.2d, v8.2d, v14.d[0]
-	FMOVQ F15, 112(R9)
-	FMOVQ 128(R9), F15
-	WORD $0x4fce112f // fmla v15.2d, v9.2d, v14.d[0]
-	FMOVQ F15, 128(R9)
-	FMOVQ 144(R9), F15
-	WORD $0x4fce114f // fmla v15.2d, v10.2d, v14.d[0]
-	FMOVQ F15, 144(R9)
-	FMOVQ 160(R9), F15
-	WORD $0x4fce116f // fmla v15.2d, v11.2d, v14.d[0]
-	FMOVQ F15, 160(R9)
-	FMOVQ 176(R9), F15
-	WORD $0x4fce118f // fmla v15.2d, v12.2d, v14.d[0]
-	FMOVQ F15, 176(R9)
-	FMOVQ (R10), F15
-	WORD $0x4fcd102f // fmla v15.2d, v1.2d, v13.d[0]
-	FMOVQ F15, (R10)
-	FMOVQ 16(R10), F15
-	WORD $0x4fcd104f // fmla v15.2d, v2.2d, v13.d[0]
-	FMOVQ F15, 16(R10)
-	FMOVQ 32(R10), F15
-	WORD $0x4fcd106f // fmla v15.2d, v3.2d, v13.d[0]
-	FMOVQ F15, 32(R10)
-	FMOVQ 48(R10), F15
-	WORD $0x4fcd108f // fmla v15.2d, v4.2d, v13.d[0]
-	FMOVQ F15, 48(R10)
-	FMOVQ 64(R10), F15
-	WORD $0x4fcd10af // fmla v15.2d, v5.2d, v13.d[0]
-	FMOVQ F15, 64(R10)
-	FMOVQ 80(R10), F15
-	WORD $0x4fcd10cf // fmla v15.2d, v6.2d, v13.d[0]
-	FMOVQ F15, 80(R10)
-	FMOVQ 96(R10), F15
-	WORD $0x4fcd10ef // fmla v15.2d, v7.2d, v13.d[0]
-	FMOVQ F15, 96(R10)
-	FMOVQ 112(R10), F15
-	WORD $0x4fcd110f // fmla v15.2d, v8.2d, v13.d[0]
-	FMOVQ F15, 112(R10)
-	FMOVQ 128(R10), F15
-	WORD $0x4fcd112f // fmla v15.2d, v9.2d, v13.d[0]
-	FMOVQ F15, 128(R10)
-	FMOVQ 144(R10), F15
-	WORD $0x4fcd114f // fmla v15.2d, v10.2d, v13.d[0]
-	FMOVQ F15, 144(R10)
-	FMOVQ 160(R10), F15
-	WORD $0x4fcd116f // fmla v15.2d, v11.2d, v13.d[0]
-	FMOVQ F15, 160(R10)
 	FMOVQ 176(R10), F15
 	WORD $0x4fcd118f // fmla v15.2d, v12.2d, v13.d[0]
 	FMOVQ F15, 176(R10)
+	FMOVQ 160(R10), F15
+	WORD $0x4fcd116f // fmla v15.2d, v11.2d, v13.d[0]
+	FMOVQ F15, 160(R10)
+	FMOVQ 144(R10), F15
+	WORD $0x4fcd114f // fmla v15.2d, v10.2d, v13.d[0]
+	FMOVQ F15, 144(R10)
+	FMOVQ 128(R10), F15
+	WORD $0x4fcd112f // fmla v15.2d, v9.2d, v13.d[0]
+	FMOVQ F15, 128(R10)
+	FMOVQ 112(R10), F15
+	WORD $0x4fcd110f // fmla v15.2d, v8.2d, v13.d[0]
+	FMOVQ F15, 112(R10)
+	FMOVQ 96(R10), F15
+	WORD $0x4fcd10ef // fmla v15.2d, v7.2d, v13.d[0]
+	FMOVQ F15, 96(R10)
+	FMOVQ 80(R10), F15
+	WORD $0x4fcd10cf // fmla v15.2d, v6.2d, v13.d[0]
+	FMOVQ F15, 80(R10)
+	FMOVQ 64(R10), F15
+	WORD $0x4fcd10af // fmla v15.2d, v5.2d, v13.d[0]
+	FMOVQ F15, 64(R10)
+	FMOVQ 48(R10), F15
+	WORD $0x4fcd108f // fmla v15.2d, v4.2d, v13.d[0]
+	FMOVQ F15, 48(R10)
+	FMOVQ 32(R10), F15
+	WORD $0x4fcd106f // fmla v15.2d, v3.2d, v13.d[0]
+	FMOVQ F15, 32(R10)
+	FMOVQ 16(R10), F15
+	WORD $0x4fcd104f // fmla v15.2d, v2.2d, v13.d[0]
+	FMOVQ F15, 16(R10)
+	FMOVQ (R10), F15
+	WORD $0x4fcd102f // fmla v15.2d, v1.2d, v13.d[0]
+	FMOVQ F15, (R10)
+	FMOVQ 176(R9), F15
+	WORD $0x4fce118f // fmla v15.2d, v12.2d, v14.d[0]
+	FMOVQ F15, 176(R9)
+	FMOVQ 160(R9), F15
+	WORD $0x4fce116f // fmla v15.2d, v11.2d, v14.d[0]
+	FMOVQ F15, 160(R9)
+	FMOVQ 144(R9), F15
+	WORD $0x4fce114f // fmla v15.2d, v10.2d, v14.d[0]
+	FMOVQ F15, 144(R9)
+	FMOVQ 128(R9), F15
+	WORD $0x4fce112f // fmla v15.2d, v9.2d, v14.d[0]
+	FMOVQ F15, 128(R9)
+	FMOVQ 112(R9), F15
+	WORD $0x4fce110f // fmla v15.2d, v8.2d, v14.d[0]
+	FMOVQ F15, 112(R9)
+	FMOVQ 96(R9), F15
+	WORD $0x4fce10ef // fmla v15.2d, v7.2d, v14.d[0]
+	FMOVQ F15, 96(R9)
+	FMOVQ 80(R9), F15
+	WORD $0x4fce10cf // fmla v15.2d, v6.2d, v14.d[0]
+	FMOVQ F15, 80(R9)
+	FMOVQ 64(R9), F15
+	WORD $0x4fce10af // fmla v15.2d, v5.2d, v14.d[0]
+	FMOVQ F15, 64(R9)
+	FMOVQ 48(R9), F15
+	WORD $0x4fce108f // fmla v15.2d, v4.2d, v14.d[0]
+	FMOVQ F15, 48(R9)
+	FMOVQ 32(R9), F15
+	WORD $0x4fce106f // fmla v15.2d, v3.2d, v14.d[0]
+	FMOVQ F15, 32(R9)
+	FMOVQ 16(R9), F15
+	WORD $0x4fce104f // fmla v15.2d, v2.2d, v14.d[0]
+	FMOVQ F15, 16(R9)
+	FMOVQ (R9), F15
+	WORD $0x4fce102f // fmla v15.2d, v1.2d, v14.d[0]
+	FMOVQ F15, (R9)
 
 skip_3:
 	ADD $256, R6
@@ -11452,102 +11452,102 @@ entry_4:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef1d412 // fsub v18.2d, v0.2d, v17.2d
-	FMOVQ (R9), F19
-	WORD $0x4fd21033 // fmla v19.2d, v1.2d, v18.d[0]
-	FMOVQ F19, (R9)
-	FMOVQ 16(R9), F19
-	WORD $0x4fd21053 // fmla v19.2d, v2.2d, v18.d[0]
-	FMOVQ F19, 16(R9)
-	FMOVQ 32(R9), F19
-	WORD $0x4fd21073 // fmla v19.2d, v3.2d, v18.d[0]
-	FMOVQ F19, 32(R9)
-	FMOVQ 48(R9), F19
-	WORD $0x4fd21093 // fmla v19.2d, v4.2d, v18.d[0]
-	FMOVQ F19, 48(R9)
-	FMOVQ 64(R9), F19
-	WORD $0x4fd210b3 // fmla v19.2d, v5.2d, v18.d[0]
-	FMOVQ F19, 64(R9)
-	FMOVQ 80(R9), F19
-	WORD $0x4fd210d3 // fmla v19.2d, v6.2d, v18.d[0]
-	FMOVQ F19, 80(R9)
-	FMOVQ 96(R9), F19
-	WORD $0x4fd210f3 // fmla v19.2d, v7.2d, v18.d[0]
-	FMOVQ F19, 96(R9)
-	FMOVQ 112(R9), F19
-	WORD $0x4fd21113 // fmla v19.2d, v8.2d, v18.d[0]
-	FMOVQ F19, 112(R9)
-	FMOVQ 128(R9), F19
-	WORD $0x4fd21133 // fmla v19.2d, v9.2d, v18.d[0]
-	FMOVQ F19, 128(R9)
-	FMOVQ 144(R9), F19
-	WORD $0x4fd21153 // fmla v19.2d, v10.2d, v18.d[0]
-	FMOVQ F19, 144(R9)
-	FMOVQ 160(R9), F19
-	WORD $0x4fd21173 // fmla v19.2d, v11.2d, v18.d[0]
-	FMOVQ F19, 160(R9)
-	FMOVQ 176(R9), F19
-	WORD $0x4fd21193 // fmla v19.2d, v12.2d, v18.d[0]
-	FMOVQ F19, 176(R9)
-	FMOVQ 192(R9), F19
-	WORD $0x4fd211b3 // fmla v19.2d, v13.2d, v18.d[0]
-	FMOVQ F19, 192(R9)
-	FMOVQ 208(R9), F19
-	WORD $0x4fd211d3 // fmla v19.2d, v14.2d, v18.d[0]
-	FMOVQ F19, 208(R9)
-	FMOVQ 224(R9), F19
-	WORD $0x4fd211f3 // fmla v19.2d, v15.2d, v18.d[0]
-	FMOVQ F19, 224(R9)
-	FMOVQ 240(R9), F19
-	WORD $0x4fd21213 // fmla v19.2d, v16.2d, v18.d[0]
-	FMOVQ F19, 240(R9)
-	FMOVQ (R10), F19
-	WORD $0x4fd11033 // fmla v19.2d, v1.2d, v17.d[0]
-	FMOVQ F19, (R10)
-	FMOVQ 16(R10), F19
-	WORD $0x4fd11053 // fmla v19.2d, v2.2d, v17.d[0]
-	FMOVQ F19, 16(R10)
-	FMOVQ 32(R10), F19
-	WORD $0x4fd11073 // fmla v19.2d, v3.2d, v17.d[0]
-	FMOVQ F19, 32(R10)
-	FMOVQ 48(R10), F19
-	WORD $0x4fd11093 // fmla v19.2d, v4.2d, v17.d[0]
-	FMOVQ F19, 48(R10)
-	FMOVQ 64(R10), F19
-	WORD $0x4fd110b3 // fmla v19.2d, v5.2d, v17.d[0]
-	FMOVQ F19, 64(R10)
-	FMOVQ 80(R10), F19
-	WORD $0x4fd110d3 // fmla v19.2d, v6.2d, v17.d[0]
-	FMOVQ F19, 80(R10)
-	FMOVQ 96(R10), F19
-	WORD $0x4fd110f3 // fmla v19.2d, v7.2d, v17.d[0]
-	FMOVQ F19, 96(R10)
-	FMOVQ 112(R10), F19
-	WORD $0x4fd11113 // fmla v19.2d, v8.2d, v17.d[0]
-	FMOVQ F19, 112(R10)
-	FMOVQ 128(R10), F19
-	WORD $0x4fd11133 // fmla v19.2d, v9.2d, v17.d[0]
-	FMOVQ F19, 128(R10)
-	FMOVQ 144(R10), F19
-	WORD $0x4fd11153 // fmla v19.2d, v10.2d, v17.d[0]
-	FMOVQ F19, 144(R10)
-	FMOVQ 160(R10), F19
-	WORD $0x4fd11173 // fmla v19.2d, v11.2d, v17.d[0]
-	FMOVQ F19, 160(R10)
-	FMOVQ 176(R10), F19
-	WORD $0x4fd11193 // fmla v19.2d, v12.2d, v17.d[0]
-	FMOVQ F19, 176(R10)
-	FMOVQ 192(R10), F19
-	WORD $0x4fd111b3 // fmla v19.2d, v13.2d, v17.d[0]
-	FMOVQ F19, 192(R10)
-	FMOVQ 208(R10), F19
-	WORD $0x4fd111d3 // fmla v19.2d, v14.2d, v17.d[0]
-	FMOVQ F19, 208(R10)
-	FMOVQ 224(R10), F19
-	WORD $0x4fd111f3 // fmla v19.2d, v15.2d, v17.d[0]
-	FMOVQ F19, 224(R10)
 	FMOVQ 240(R10), F19
 	WORD $0x4fd11213 // fmla v19.2d, v16.2d, v17.d[0]
 	FMOVQ F19, 240(R10)
+	FMOVQ 224(R10), F19
+	WORD $0x4fd111f3 // fmla v19.2d, v15.2d, v17.d[0]
+	FMOVQ F19, 224(R10)
+	FMOVQ 208(R10), F19
+	WORD $0x4fd111d3 // fmla v19.2d, v14.2d, v17.d[0]
+	FMOVQ F19, 208(R10)
+	FMOVQ 192(R10), F19
+	WORD $0x4fd111b3 // fmla v19.2d, v13.2d, v17.d[0]
+	FMOVQ F19, 192(R10)
+	FMOVQ 176(R10), F19
+	WORD $0x4fd11193 // fmla v19.2d, v12.2d, v17.d[0]
+	FMOVQ F19, 176(R10)
+	FMOVQ 160(R10), F19
+	WORD $0x4fd11173 // fmla v19.2d, v11.2d, v17.d[0]
+	FMOVQ F19, 160(R10)
+	FMOVQ 144(R10), F19
+	WORD $0x4fd11153 // fmla v19.2d, v10.2d, v17.d[0]
+	FMOVQ F19, 144(R10)
+	FMOVQ 128(R10), F19
+	WORD $0x4fd11133 // fmla v19.2d, v9.2d, v17.d[0]
+	FMOVQ F19, 128(R10)
+	FMOVQ 112(R10), F19
+	WORD $0x4fd11113 // fmla v19.2d, v8.2d, v17.d[0]
+	FMOVQ F19, 112(R10)
+	FMOVQ 96(R10), F19
+	WORD $0x4fd110f3 // fmla v19.2d, v7.2d, v17.d[0]
+	FMOVQ F19, 96(R10)
+	FMOVQ 80(R10), F19
+	WORD $0x4fd110d3 // fmla v19.2d, v6.2d, v17.d[0]
+	FMOVQ F19, 80(R10)
+	FMOVQ 64(R10), F19
+	WORD $0x4fd110b3 // fmla v19.2d, v5.2d, v17.d[0]
+	FMOVQ F19, 64(R10)
+	FMOVQ 48(R10), F19
+	WORD $0x4fd11093 // fmla v19.2d, v4.2d, v17.d[0]
+	FMOVQ F19, 48(R10)
+	FMOVQ 32(R10), F19
+	WORD $0x4fd11073 // fmla v19.2d, v3.2d, v17.d[0]
+	FMOVQ F19, 32(R10)
+	FMOVQ 16(R10), F19
+	WORD $0x4fd11053 // fmla v19.2d, v2.2d, v17.d[0]
+	FMOVQ F19, 16(R10)
+	FMOVQ (R10), F19
+	WORD $0x4fd11033 // fmla v19.2d, v1.2d, v17.d[0]
+	FMOVQ F19, (R10)
+	FMOVQ 240(R9), F19
+	WORD $0x4fd21213 // fmla v19.2d, v16.2d, v18.d[0]
+	FMOVQ F19, 240(R9)
+	FMOVQ 224(R9), F19
+	WORD $0x4fd211f3 // fmla v19.2d, v15.2d, v18.d[0]
+	FMOVQ F19, 224(R9)
+	FMOVQ 208(R9), F19
+	WORD $0x4fd211d3 // fmla v19.2d, v14.2d, v18.d[0]
+	FMOVQ F19, 208(R9)
+	FMOVQ 192(R9), F19
+	WORD $0x4fd211b3 // fmla v19.2d, v13.2d, v18.d[0]
+	FMOVQ F19, 192(R9)
+	FMOVQ 176(R9), F19
+	WORD $0x4fd21193 // fmla v19.2d, v12.2d, v18.d[0]
+	FMOVQ F19, 176(R9)
+	FMOVQ 160(R9), F19
+	WORD $0x4fd21173 // fmla v19.2d, v11.2d, v18.d[0]
+	FMOVQ F19, 160(R9)
+	FMOVQ 144(R9), F19
+	WORD $0x4fd21153 // fmla v19.2d, v10.2d, v18.d[0]
+	FMOVQ F19, 144(R9)
+	FMOVQ 128(R9), F19
+	WORD $0x4fd21133 // fmla v19.2d, v9.2d, v18.d[0]
+	FMOVQ F19, 128(R9)
+	FMOVQ 112(R9), F19
+	WORD $0x4fd21113 // fmla v19.2d, v8.2d, v18.d[0]
+	FMOVQ F19, 112(R9)
+	FMOVQ 96(R9), F19
+	WORD $0x4fd210f3 // fmla v19.2d, v7.2d, v18.d[0]
+	FMOVQ F19, 96(R9)
+	FMOVQ 80(R9), F19
+	WORD $0x4fd210d3 // fmla v19.2d, v6.2d, v18.d[0]
+	FMOVQ F19, 80(R9)
+	FMOVQ 64(R9), F19
+	WORD $0x4fd210b3 // fmla v19.2d, v5.2d, v18.d[0]
+	FMOVQ F19, 64(R9)
+	FMOVQ 48(R9), F19
+	WORD $0x4fd21093 // fmla v19.2d, v4.2d, v18.d[0]
+	FMOVQ F19, 48(R9)
+	FMOVQ 32(R9), F19
+	WORD $0x4fd21073 // fmla v19.2d, v3.2d, v18.d[0]
+	FMOVQ F19, 32(R9)
+	FMOVQ 16(R9), F19
+	WORD $0x4fd21053 // fmla v19.2d, v2.2d, v18.d[0]
+	FMOVQ F19, 16(R9)
+	FMOVQ (R9), F19
+	WORD $0x4fd21033 // fmla v19.2d, v1.2d, v18.d[0]
+	FMOVQ F19, (R9)
 
 skip_4:
 	ADD $256, R6
@@ -11628,126 +11628,126 @@ entry_5:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef5d416 // fsub v22.2d, v0.2d, v21.2d
-	FMOVQ (R9), F23
-	WORD $0x4fd61037 // fmla v23.2d, v1.2d, v22.d[0]
-	FMOVQ F23, (R9)
-	FMOVQ 16(R9), F23
-	WORD $0x4fd61057 // fmla v23.2d, v2.2d, v22.d[0]
-	FMOVQ F23, 16(R9)
-	FMOVQ 32(R9), F23
-	WORD $0x4fd61077 // fmla v23.2d, v3.2d, v22.d[0]
-	FMOVQ F23, 32(R9)
-	FMOVQ 48(R9), F23
-	WORD $0x4fd61097 // fmla v23.2d, v4.2d, v22.d[0]
-	FMOVQ F23, 48(R9)
-	FMOVQ 64(R9), F23
-	WORD $0x4fd610b7 // fmla v23.2d, v5.2d, v22.d[0]
-	FMOVQ F23, 64(R9)
-	FMOVQ 80(R9), F23
-	WORD $0x4fd610d7 // fmla v23.2d, v6.2d, v22.d[0]
-	FMOVQ F23, 80(R9)
-	FMOVQ 96(R9), F23
-	WORD $0x4fd610f7 // fmla v23.2d, v7.2d, v22.d[0]
-	FMOVQ F23, 96(R9)
-	FMOVQ 112(R9), F23
-	WORD $0x4fd61117 // fmla v23.2d, v8.2d, v22.d[0]
-	FMOVQ F23, 112(R9)
-	FMOVQ 128(R9), F23
-	WORD $0x4fd61137 // fmla v23.2d, v9.2d, v22.d[0]
-	FMOVQ F23, 128(R9)
-	FMOVQ 144(R9), F23
-	WORD $0x4fd61157 // fmla v23.2d, v10.2d, v22.d[0]
-	FMOVQ F23, 144(R9)
-	FMOVQ 160(R9), F23
-	WORD $0x4fd61177 // fmla v23.2d, v11.2d, v22.d[0]
-	FMOVQ F23, 160(R9)
-	FMOVQ 176(R9), F23
-	WORD $0x4fd61197 // fmla v23.2d, v12.2d, v22.d[0]
-	FMOVQ F23, 176(R9)
-	FMOVQ 192(R9), F23
-	WORD $0x4fd611b7 // fmla v23.2d, v13.2d, v22.d[0]
-	FMOVQ F23, 192(R9)
-	FMOVQ 208(R9), F23
-	WORD $0x4fd611d7 // fmla v23.2d, v14.2d, v22.d[0]
-	FMOVQ F23, 208(R9)
-	FMOVQ 224(R9), F23
-	WORD $0x4fd611f7 // fmla v23.2d, v15.2d, v22.d[0]
-	FMOVQ F23, 224(R9)
-	FMOVQ 240(R9), F23
-	WORD $0x4fd61217 // fmla v23.2d, v16.2d, v22.d[0]
-	FMOVQ F23, 240(R9)
-	FMOVQ 256(R9), F23
-	WORD $0x4fd61237 // fmla v23.2d, v17.2d, v22.d[0]
-	FMOVQ F23, 256(R9)
-	FMOVQ 272(R9), F23
-	WORD $0x4fd61257 // fmla v23.2d, v18.2d, v22.d[0]
-	FMOVQ F23, 272(R9)
-	FMOVQ 288(R9), F23
-	WORD $0x4fd61277 // fmla v23.2d, v19.2d, v22.d[0]
-	FMOVQ F23, 288(R9)
-	FMOVQ 304(R9), F23
-	WORD $0x4fd61297 // fmla v23.2d, v20.2d, v22.d[0]
-	FMOVQ F23, 304(R9)
-	FMOVQ (R10), F23
-	WORD $0x4fd51037 // fmla v23.2d, v1.2d, v21.d[0]
-	FMOVQ F23, (R10)
-	FMOVQ 16(R10), F23
-	WORD $0x4fd51057 // fmla v23.2d, v2.2d, v21.d[0]
-	FMOVQ F23, 16(R10)
-	FMOVQ 32(R10), F23
-	WORD $0x4fd51077 // fmla v23.2d, v3.2d, v21.d[0]
-	FMOVQ F23, 32(R10)
-	FMOVQ 48(R10), F23
-	WORD $0x4fd51097 // fmla v23.2d, v4.2d, v21.d[0]
-	FMOVQ F23, 48(R10)
-	FMOVQ 64(R10), F23
-	WORD $0x4fd510b7 // fmla v23.2d, v5.2d, v21.d[0]
-	FMOVQ F23, 64(R10)
-	FMOVQ 80(R10), F23
-	WORD $0x4fd510d7 // fmla v23.2d, v6.2d, v21.d[0]
-	FMOVQ F23, 80(R10)
-	FMOVQ 96(R10), F23
-	WORD $0x4fd510f7 // fmla v23.2d, v7.2d, v21.d[0]
-	FMOVQ F23, 96(R10)
-	FMOVQ 112(R10), F23
-	WORD $0x4fd51117 // fmla v23.2d, v8.2d, v21.d[0]
-	FMOVQ F23, 112(R10)
-	FMOVQ 128(R10), F23
-	WORD $0x4fd51137 // fmla v23.2d, v9.2d, v21.d[0]
-	FMOVQ F23, 128(R10)
-	FMOVQ 144(R10), F23
-	WORD $0x4fd51157 // fmla v23.2d, v10.2d, v21.d[0]
-	FMOVQ F23, 144(R10)
-	FMOVQ 160(R10), F23
-	WORD $0x4fd51177 // fmla v23.2d, v11.2d, v21.d[0]
-	FMOVQ F23, 160(R10)
-	FMOVQ 176(R10), F23
-	WORD $0x4fd51197 // fmla v23.2d, v12.2d, v21.d[0]
-	FMOVQ F23, 176(R10)
-	FMOVQ 192(R10), F23
-	WORD $0x4fd511b7 // fmla v23.2d, v13.2d, v21.d[0]
-	FMOVQ F23, 192(R10)
-	FMOVQ 208(R10), F23
-	WORD $0x4fd511d7 // fmla v23.2d, v14.2d, v21.d[0]
-	FMOVQ F23, 208(R10)
-	FMOVQ 224(R10), F23
-	WORD $0x4fd511f7 // fmla v23.2d, v15.2d, v21.d[0]
-	FMOVQ F23, 224(R10)
-	FMOVQ 240(R10), F23
-	WORD $0x4fd51217 // fmla v23.2d, v16.2d, v21.d[0]
-	FMOVQ F23, 240(R10)
-	FMOVQ 256(R10), F23
-	WORD $0x4fd51237 // fmla v23.2d, v17.2d, v21.d[0]
-	FMOVQ F23, 256(R10)
-	FMOVQ 272(R10), F23
-	WORD $0x4fd51257 // fmla v23.2d, v18.2d, v21.d[0]
-	FMOVQ F23, 272(R10)
-	FMOVQ 288(R10), F23
-	WORD $0x4fd51277 // fmla v23.2d, v19.2d, v21.d[0]
-	FMOVQ F23, 288(R10)
 	FMOVQ 304(R10), F23
 	WORD $0x4fd51297 // fmla v23.2d, v20.2d, v21.d[0]
 	FMOVQ F23, 304(R10)
+	FMOVQ 288(R10), F23
+	WORD $0x4fd51277 // fmla v23.2d, v19.2d, v21.d[0]
+	FMOVQ F23, 288(R10)
+	FMOVQ 272(R10), F23
+	WORD $0x4fd51257 // fmla v23.2d, v18.2d, v21.d[0]
+	FMOVQ F23, 272(R10)
+	FMOVQ 256(R10), F23
+	WORD $0x4fd51237 // fmla v23.2d, v17.2d, v21.d[0]
+	FMOVQ F23, 256(R10)
+	FMOVQ 240(R10), F23
+	WORD $0x4fd51217 // fmla v23.2d, v16.2d, v21.d[0]
+	FMOVQ F23, 240(R10)
+	FMOVQ 224(R10), F23
+	WORD $0x4fd511f7 // fmla v23.2d, v15.2d, v21.d[0]
+	FMOVQ F23, 224(R10)
+	FMOVQ 208(R10), F23
+	WORD $0x4fd511d7 // fmla v23.2d, v14.2d, v21.d[0]
+	FMOVQ F23, 208(R10)
+	FMOVQ 192(R10), F23
+	WORD $0x4fd511b7 // fmla v23.2d, v13.2d, v21.d[0]
+	FMOVQ F23, 192(R10)
+	FMOVQ 176(R10), F23
+	WORD $0x4fd51197 // fmla v23.2d, v12.2d, v21.d[0]
+	FMOVQ F23, 176(R10)
+	FMOVQ 160(R10), F23
+	WORD $0x4fd51177 // fmla v23.2d, v11.2d, v21.d[0]
+	FMOVQ F23, 160(R10)
+	FMOVQ 144(R10), F23
+	WORD $0x4fd51157 // fmla v23.2d, v10.2d, v21.d[0]
+	FMOVQ F23, 144(R10)
+	FMOVQ 128(R10), F23
+	WORD $0x4fd51137 // fmla v23.2d, v9.2d, v21.d[0]
+	FMOVQ F23, 128(R10)
+	FMOVQ 112(R10), F23
+	WORD $0x4fd51117 // fmla v23.2d, v8.2d, v21.d[0]
+	FMOVQ F23, 112(R10)
+	FMOVQ 96(R10), F23
+	WORD $0x4fd510f7 // fmla v23.2d, v7.2d, v21.d[0]
+	FMOVQ F23, 96(R10)
+	FMOVQ 80(R10), F23
+	WORD $0x4fd510d7 // fmla v23.2d, v6.2d, v21.d[0]
+	FMOVQ F23, 80(R10)
+	FMOVQ 64(R10), F23
+	WORD $0x4fd510b7 // fmla v23.2d, v5.2d, v21.d[0]
+	FMOVQ F23, 64(R10)
+	FMOVQ 48(R10), F23
+	WORD $0x4fd51097 // fmla v23.2d, v4.2d, v21.d[0]
+	FMOVQ F23, 48(R10)
+	FMOVQ 32(R10), F23
+	WORD $0x4fd51077 // fmla v23.2d, v3.2d, v21.d[0]
+	FMOVQ F23, 32(R10)
+	FMOVQ 16(R10), F23
+	WORD $0x4fd51057 // fmla v23.2d, v2.2d, v21.d[0]
+	FMOVQ F23, 16(R10)
+	FMOVQ (R10), F23
+	WORD $0x4fd51037 // fmla v23.2d, v1.2d, v21.d[0]
+	FMOVQ F23, (R10)
+	FMOVQ 304(R9), F23
+	WORD $0x4fd61297 // fmla v23.2d, v20.2d, v22.d[0]
+	FMOVQ F23, 304(R9)
+	FMOVQ 288(R9), F23
+	WORD $0x4fd61277 // fmla v23.2d, v19.2d, v22.d[0]
+	FMOVQ F23, 288(R9)
+	FMOVQ 272(R9), F23
+	WORD $0x4fd61257 // fmla v23.2d, v18.2d, v22.d[0]
+	FMOVQ F23, 272(R9)
+	FMOVQ 256(R9), F23
+	WORD $0x4fd61237 // fmla v23.2d, v17.2d, v22.d[0]
+	FMOVQ F23, 256(R9)
+	FMOVQ 240(R9), F23
+	WORD $0x4fd61217 // fmla v23.2d, v16.2d, v22.d[0]
+	FMOVQ F23, 240(R9)
+	FMOVQ 224(R9), F23
+	WORD $0x4fd611f7 // fmla v23.2d, v15.2d, v22.d[0]
+	FMOVQ F23, 224(R9)
+	FMOVQ 208(R9), F23
+	WORD $0x4fd611d7 // fmla v23.2d, v14.2d, v22.d[0]
+	FMOVQ F23, 208(R9)
+	FMOVQ 192(R9), F23
+	WORD $0x4fd611b7 // fmla v23.2d, v13.2d, v22.d[0]
+	FMOVQ F23, 192(R9)
+	FMOVQ 176(R9), F23
+	WORD $0x4fd61197 // fmla v23.2d, v12.2d, v22.d[0]
+	FMOVQ F23, 176(R9)
+	FMOVQ 160(R9), F23
+	WORD $0x4fd61177 // fmla v23.2d, v11.2d, v22.d[0]
+	FMOVQ F23, 160(R9)
+	FMOVQ 144(R9), F23
+	WORD $0x4fd61157 // fmla v23.2d, v10.2d, v22.d[0]
+	FMOVQ F23, 144(R9)
+	FMOVQ 128(R9), F23
+	WORD $0x4fd61137 // fmla v23.2d, v9.2d, v22.d[0]
+	FMOVQ F23, 128(R9)
+	FMOVQ 112(R9), F23
+	WORD $0x4fd61117 // fmla v23.2d, v8.2d, v22.d[0]
+	FMOVQ F23, 112(R9)
+	FMOVQ 96(R9), F23
+	WORD $0x4fd610f7 // fmla v23.2d, v7.2d, v22.d[0]
+	FMOVQ F23, 96(R9)
+	FMOVQ 80(R9), F23
+	WORD $0x4fd610d7 // fmla v23.2d, v6.2d, v22.d[0]
+	FMOVQ F23, 80(R9)
+	FMOVQ 64(R9), F23
+	WORD $0x4fd610b7 // fmla v23.2d, v5.2d, v22.d[0]
+	FMOVQ F23, 64(R9)
+	FMOVQ 48(R9), F23
+	WORD $0x4fd61097 // fmla v23.2d, v4.2d, v22.d[0]
+	FMOVQ F23, 48(R9)
+	FMOVQ 32(R9), F23
+	WORD $0x4fd61077 // fmla v23.2d, v3.2d, v22.d[0]
+	FMOVQ F23, 32(R9)
+	FMOVQ 16(R9), F23
+	WORD $0x4fd61057 // fmla v23.2d, v2.2d, v22.d[0]
+	FMOVQ F23, 16(R9)
+	FMOVQ (R9), F23
+	WORD $0x4fd61037 // fmla v23.2d, v1.2d, v22.d[0]
+	FMOVQ F23, (R9)
 
 skip_5:
 	ADD $256, R6
@@ -11836,150 +11836,150 @@ entry_6:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ef9d41a // fsub v26.2d, v0.2d, v25.2d
-	FMOVQ (R9), F27
-	WORD $0x4fda103b // fmla v27.2d, v1.2d, v26.d[0]
-	FMOVQ F27, (R9)
-	FMOVQ 16(R9), F27
-	WORD $0x4fda105b // fmla v27.2d, v2.2d, v26.d[0]
-	FMOVQ F27, 16(R9)
-	FMOVQ 32(R9), F27
-	WORD $0x4fda107b // fmla v27.2d, v3.2d, v26.d[0]
-	FMOVQ F27, 32(R9)
-	FMOVQ 48(R9), F27
-	WORD $0x4fda109b // fmla v27.2d, v4.2d, v26.d[0]
-	FMOVQ F27, 48(R9)
-	FMOVQ 64(R9), F27
-	WORD $0x4fda10bb // fmla v27.2d, v5.2d, v26.d[0]
-	FMOVQ F27, 64(R9)
-	FMOVQ 80(R9), F27
-	WORD $0x4fda10db // fmla v27.2d, v6.2d, v26.d[0]
-	FMOVQ F27, 80(R9)
-	FMOVQ 96(R9), F27
-	WORD $0x4fda10fb // fmla v27.2d, v7.2d, v26.d[0]
-	FMOVQ F27, 96(R9)
-	FMOVQ 112(R9), F27
-	WORD $0x4fda111b // fmla v27.2d, v8.2d, v26.d[0]
-	FMOVQ F27, 112(R9)
-	FMOVQ 128(R9), F27
-	WORD $0x4fda113b // fmla v27.2d, v9.2d, v26.d[0]
-	FMOVQ F27, 128(R9)
-	FMOVQ 144(R9), F27
-	WORD $0x4fda115b // fmla v27.2d, v10.2d, v26.d[0]
-	FMOVQ F27, 144(R9)
-	FMOVQ 160(R9), F27
-	WORD $0x4fda117b // fmla v27.2d, v11.2d, v26.d[0]
-	FMOVQ F27, 160(R9)
-	FMOVQ 176(R9), F27
-	WORD $0x4fda119b // fmla v27.2d, v12.2d, v26.d[0]
-	FMOVQ F27, 176(R9)
-	FMOVQ 192(R9), F27
-	WORD $0x4fda11bb // fmla v27.2d, v13.2d, v26.d[0]
-	FMOVQ F27, 192(R9)
-	FMOVQ 208(R9), F27
-	WORD $0x4fda11db // fmla v27.2d, v14.2d, v26.d[0]
-	FMOVQ F27, 208(R9)
-	FMOVQ 224(R9), F27
-	WORD $0x4fda11fb // fmla v27.2d, v15.2d, v26.d[0]
-	FMOVQ F27, 224(R9)
-	FMOVQ 240(R9), F27
-	WORD $0x4fda121b // fmla v27.2d, v16.2d, v26.d[0]
-	FMOVQ F27, 240(R9)
-	FMOVQ 256(R9), F27
-	WORD $0x4fda123b // fmla v27.2d, v17.2d, v26.d[0]
-	FMOVQ F27, 256(R9)
-	FMOVQ 272(R9), F27
-	WORD $0x4fda125b // fmla v27.2d, v18.2d, v26.d[0]
-	FMOVQ F27, 272(R9)
-	FMOVQ 288(R9), F27
-	WORD $0x4fda127b // fmla v27.2d, v19.2d, v26.d[0]
-	FMOVQ F27, 288(R9)
-	FMOVQ 304(R9), F27
-	WORD $0x4fda129b // fmla v27.2d, v20.2d, v26.d[0]
-	FMOVQ F27, 304(R9)
-	FMOVQ 320(R9), F27
-	WORD $0x4fda12bb // fmla v27.2d, v21.2d, v26.d[0]
-	FMOVQ F27, 320(R9)
-	FMOVQ 336(R9), F27
-	WORD $0x4fda12db // fmla v27.2d, v22.2d, v26.d[0]
-	FMOVQ F27, 336(R9)
-	FMOVQ 352(R9), F27
-	WORD $0x4fda12fb // fmla v27.2d, v23.2d, v26.d[0]
-	FMOVQ F27, 352(R9)
-	FMOVQ 368(R9), F27
-	WORD $0x4fda131b // fmla v27.2d, v24.2d, v26.d[0]
-	FMOVQ F27, 368(R9)
-	FMOVQ (R10), F27
-	WORD $0x4fd9103b // fmla v27.2d, v1.2d, v25.d[0]
-	FMOVQ F27, (R10)
-	FMOVQ 16(R10), F27
-	WORD $0x4fd9105b // fmla v27.2d, v2.2d, v25.d[0]
-	FMOVQ F27, 16(R10)
-	FMOVQ 32(R10), F27
-	WORD $0x4fd9107b // fmla v27.2d, v3.2d, v25.d[0]
-	FMOVQ F27, 32(R10)
-	FMOVQ 48(R10), F27
-	WORD $0x4fd9109b // fmla v27.2d, v4.2d, v25.d[0]
-	FMOVQ F27, 48(R10)
-	FMOVQ 64(R10), F27
-	WORD $0x4fd910bb // fmla v27.2d, v5.2d, v25.d[0]
-	FMOVQ F27, 64(R10)
-	FMOVQ 80(R10), F27
-	WORD $0x4fd910db // fmla v27.2d, v6.2d, v25.d[0]
-	FMOVQ F27, 80(R10)
-	FMOVQ 96(R10), F27
-	WORD $0x4fd910fb // fmla v27.2d, v7.2d, v25.d[0]
-	FMOVQ F27, 96(R10)
-	FMOVQ 112(R10), F27
-	WORD $0x4fd9111b // fmla v27.2d, v8.2d, v25.d[0]
-	FMOVQ F27, 112(R10)
-	FMOVQ 128(R10), F27
-	WORD $0x4fd9113b // fmla v27.2d, v9.2d, v25.d[0]
-	FMOVQ F27, 128(R10)
-	FMOVQ 144(R10), F27
-	WORD $0x4fd9115b // fmla v27.2d, v10.2d, v25.d[0]
-	FMOVQ F27, 144(R10)
-	FMOVQ 160(R10), F27
-	WORD $0x4fd9117b // fmla v27.2d, v11.2d, v25.d[0]
-	FMOVQ F27, 160(R10)
-	FMOVQ 176(R10), F27
-	WORD $0x4fd9119b // fmla v27.2d, v12.2d, v25.d[0]
-	FMOVQ F27, 176(R10)
-	FMOVQ 192(R10), F27
-	WORD $0x4fd911bb // fmla v27.2d, v13.2d, v25.d[0]
-	FMOVQ F27, 192(R10)
-	FMOVQ 208(R10), F27
-	WORD $0x4fd911db // fmla v27.2d, v14.2d, v25.d[0]
-	FMOVQ F27, 208(R10)
-	FMOVQ 224(R10), F27
-	WORD $0x4fd911fb // fmla v27.2d, v15.2d, v25.d[0]
-	FMOVQ F27, 224(R10)
-	FMOVQ 240(R10), F27
-	WORD $0x4fd9121b // fmla v27.2d, v16.2d, v25.d[0]
-	FMOVQ F27, 240(R10)
-	FMOVQ 256(R10), F27
-	WORD $0x4fd9123b // fmla v27.2d, v17.2d, v25.d[0]
-	FMOVQ F27, 256(R10)
-	FMOVQ 272(R10), F27
-	WORD $0x4fd9125b // fmla v27.2d, v18.2d, v25.d[0]
-	FMOVQ F27, 272(R10)
-	FMOVQ 288(R10), F27
-	WORD $0x4fd9127b // fmla v27.2d, v19.2d, v25.d[0]
-	FMOVQ F27, 288(R10)
-	FMOVQ 304(R10), F27
-	WORD $0x4fd9129b // fmla v27.2d, v20.2d, v25.d[0]
-	FMOVQ F27, 304(R10)
-	FMOVQ 320(R10), F27
-	WORD $0x4fd912bb // fmla v27.2d, v21.2d, v25.d[0]
-	FMOVQ F27, 320(R10)
-	FMOVQ 336(R10), F27
-	WORD $0x4fd912db // fmla v27.2d, v22.2d, v25.d[0]
-	FMOVQ F27, 336(R10)
-	FMOVQ 352(R10), F27
-	WORD $0x4fd912fb // fmla v27.2d, v23.2d, v25.d[0]
-	FMOVQ F27, 352(R10)
 	FMOVQ 368(R10), F27
 	WORD $0x4fd9131b // fmla v27.2d, v24.2d, v25.d[0]
 	FMOVQ F27, 368(R10)
+	FMOVQ 352(R10), F27
+	WORD $0x4fd912fb // fmla v27.2d, v23.2d, v25.d[0]
+	FMOVQ F27, 352(R10)
+	FMOVQ 336(R10), F27
+	WORD $0x4fd912db // fmla v27.2d, v22.2d, v25.d[0]
+	FMOVQ F27, 336(R10)
+	FMOVQ 320(R10), F27
+	WORD $0x4fd912bb // fmla v27.2d, v21.2d, v25.d[0]
+	FMOVQ F27, 320(R10)
+	FMOVQ 304(R10), F27
+	WORD $0x4fd9129b // fmla v27.2d, v20.2d, v25.d[0]
+	FMOVQ F27, 304(R10)
+	FMOVQ 288(R10), F27
+	WORD $0x4fd9127b // fmla v27.2d, v19.2d, v25.d[0]
+	FMOVQ F27, 288(R10)
+	FMOVQ 272(R10), F27
+	WORD $0x4fd9125b // fmla v27.2d, v18.2d, v25.d[0]
+	FMOVQ F27, 272(R10)
+	FMOVQ 256(R10), F27
+	WORD $0x4fd9123b // fmla v27.2d, v17.2d, v25.d[0]
+	FMOVQ F27, 256(R10)
+	FMOVQ 240(R10), F27
+	WORD $0x4fd9121b // fmla v27.2d, v16.2d, v25.d[0]
+	FMOVQ F27, 240(R10)
+	FMOVQ 224(R10), F27
+	WORD $0x4fd911fb // fmla v27.2d, v15.2d, v25.d[0]
+	FMOVQ F27, 224(R10)
+	FMOVQ 208(R10), F27
+	WORD $0x4fd911db // fmla v27.2d, v14.2d, v25.d[0]
+	FMOVQ F27, 208(R10)
+	FMOVQ 192(R10), F27
+	WORD $0x4fd911bb // fmla v27.2d, v13.2d, v25.d[0]
+	FMOVQ F27, 192(R10)
+	FMOVQ 176(R10), F27
+	WORD $0x4fd9119b // fmla v27.2d, v12.2d, v25.d[0]
+	FMOVQ F27, 176(R10)
+	FMOVQ 160(R10), F27
+	WORD $0x4fd9117b // fmla v27.2d, v11.2d, v25.d[0]
+	FMOVQ F27, 160(R10)
+	FMOVQ 144(R10), F27
+	WORD $0x4fd9115b // fmla v27.2d, v10.2d, v25.d[0]
+	FMOVQ F27, 144(R10)
+	FMOVQ 128(R10), F27
+	WORD $0x4fd9113b // fmla v27.2d, v9.2d, v25.d[0]
+	FMOVQ F27, 128(R10)
+	FMOVQ 112(R10), F27
+	WORD $0x4fd9111b // fmla v27.2d, v8.2d, v25.d[0]
+	FMOVQ F27, 112(R10)
+	FMOVQ 96(R10), F27
+	WORD $0x4fd910fb // fmla v27.2d, v7.2d, v25.d[0]
+	FMOVQ F27, 96(R10)
+	FMOVQ 80(R10), F27
+	WORD $0x4fd910db // fmla v27.2d, v6.2d, v25.d[0]
+	FMOVQ F27, 80(R10)
+	FMOVQ 64(R10), F27
+	WORD $0x4fd910bb // fmla v27.2d, v5.2d, v25.d[0]
+	FMOVQ F27, 64(R10)
+	FMOVQ 48(R10), F27
+	WORD $0x4fd9109b // fmla v27.2d, v4.2d, v25.d[0]
+	FMOVQ F27, 48(R10)
+	FMOVQ 32(R10), F27
+	WORD $0x4fd9107b // fmla v27.2d, v3.2d, v25.d[0]
+	FMOVQ F27, 32(R10)
+	FMOVQ 16(R10), F27
+	WORD $0x4fd9105b // fmla v27.2d, v2.2d, v25.d[0]
+	FMOVQ F27, 16(R10)
+	FMOVQ (R10), F27
+	WORD $0x4fd9103b // fmla v27.2d, v1.2d, v25.d[0]
+	FMOVQ F27, (R10)
+	FMOVQ 368(R9), F27
+	WORD $0x4fda131b // fmla v27.2d, v24.2d, v26.d[0]
+	FMOVQ F27, 368(R9)
+	FMOVQ 352(R9), F27
+	WORD $0x4fda12fb // fmla v27.2d, v23.2d, v26.d[0]
+	FMOVQ F27, 352(R9)
+	FMOVQ 336(R9), F27
+	WORD $0x4fda12db // fmla v27.2d, v22.2d, v26.d[0]
+	FMOVQ F27, 336(R9)
+	FMOVQ 320(R9), F27
+	WORD $0x4fda12bb // fmla v27.2d, v21.2d, v26.d[0]
+	FMOVQ F27, 320(R9)
+	FMOVQ 304(R9), F27
+	WORD $0x4fda129b // fmla v27.2d, v20.2d, v26.d[0]
+	FMOVQ F27, 304(R9)
+	FMOVQ 288(R9), F27
+	WORD $0x4fda127b // fmla v27.2d, v19.2d, v26.d[0]
+	FMOVQ F27, 288(R9)
+	FMOVQ 272(R9), F27
+	WORD $0x4fda125b // fmla v27.2d, v18.2d, v26.d[0]
+	FMOVQ F27, 272(R9)
+	FMOVQ 256(R9), F27
+	WORD $0x4fda123b // fmla v27.2d, v17.2d, v26.d[0]
+	FMOVQ F27, 256(R9)
+	FMOVQ 240(R9), F27
+	WORD $0x4fda121b // fmla v27.2d, v16.2d, v26.d[0]
+	FMOVQ F27, 240(R9)
+	FMOVQ 224(R9), F27
+	WORD $0x4fda11fb // fmla v27.2d, v15.2d, v26.d[0]
+	FMOVQ F27, 224(R9)
+	FMOVQ 208(R9), F27
+	WORD $0x4fda11db // fmla v27.2d, v14.2d, v26.d[0]
+	FMOVQ F27, 208(R9)
+	FMOVQ 192(R9), F27
+	WORD $0x4fda11bb // fmla v27.2d, v13.2d, v26.d[0]
+	FMOVQ F27, 192(R9)
+	FMOVQ 176(R9), F27
+	WORD $0x4fda119b // fmla v27.2d, v12.2d, v26.d[0]
+	FMOVQ F27, 176(R9)
+	FMOVQ 160(R9), F27
+	WORD $0x4fda117b // fmla v27.2d, v11.2d, v26.d[0]
+	FMOVQ F27, 160(R9)
+	FMOVQ 144(R9), F27
+	WORD $0x4fda115b // fmla v27.2d, v10.2d, v26.d[0]
+	FMOVQ F27, 144(R9)
+	FMOVQ 128(R9), F27
+	WORD $0x4fda113b // fmla v27.2d, v9.2d, v26.d[0]
+	FMOVQ F27, 128(R9)
+	FMOVQ 112(R9), F27
+	WORD $0x4fda111b // fmla v27.2d, v8.2d, v26.d[0]
+	FMOVQ F27, 112(R9)
+	FMOVQ 96(R9), F27
+	WORD $0x4fda10fb // fmla v27.2d, v7.2d, v26.d[0]
+	FMOVQ F27, 96(R9)
+	FMOVQ 80(R9), F27
+	WORD $0x4fda10db // fmla v27.2d, v6.2d, v26.d[0]
+	FMOVQ F27, 80(R9)
+	FMOVQ 64(R9), F27
+	WORD $0x4fda10bb // fmla v27.2d, v5.2d, v26.d[0]
+	FMOVQ F27, 64(R9)
+	FMOVQ 48(R9), F27
+	WORD $0x4fda109b // fmla v27.2d, v4.2d, v26.d[0]
+	FMOVQ F27, 48(R9)
+	FMOVQ 32(R9), F27
+	WORD $0x4fda107b // fmla v27.2d, v3.2d, v26.d[0]
+	FMOVQ F27, 32(R9)
+	FMOVQ 16(R9), F27
+	WORD $0x4fda105b // fmla v27.2d, v2.2d, v26.d[0]
+	FMOVQ F27, 16(R9)
+	FMOVQ (R9), F27
+	WORD $0x4fda103b // fmla v27.2d, v1.2d, v26.d[0]
+	FMOVQ F27, (R9)
 
 skip_6:
 	ADD $256, R6
@@ -12013,10 +12013,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func gatherCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherCodesNEONF64(SB), NOSPLIT, $0-88
+TEXT ·gatherCodesNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -12066,19 +12066,28 @@ loaded:
 	ADD $8, R4
 
 entry:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM (R9), PLDL1KEEP
+
+fetched:
 	MOVWU (R6), R9
 	FMOVD (R7), F5
 	VDUP V5.D[0], V5.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F6
-	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
-	FMOVQ 16(R9), F6
-	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
-	FMOVQ 32(R9), F6
-	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
 	FMOVQ 48(R9), F6
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R9), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R9), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ (R9), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
 
 skip:
 	ADD $256, R6
@@ -12131,27 +12140,37 @@ loaded_2:
 	ADD $8, R4
 
 entry_2:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_2
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_2:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F10
-	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
-	FMOVQ 16(R9), F10
-	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
-	FMOVQ 32(R9), F10
-	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
-	FMOVQ 48(R9), F10
-	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
-	FMOVQ 64(R9), F10
-	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
-	FMOVQ 80(R9), F10
-	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
-	FMOVQ 96(R9), F10
-	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
 	FMOVQ 112(R9), F10
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
+	FMOVQ 96(R9), F10
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	FMOVQ 80(R9), F10
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	FMOVQ 64(R9), F10
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R9), F10
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	FMOVQ 32(R9), F10
+	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
+	FMOVQ 16(R9), F10
+	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
+	FMOVQ (R9), F10
+	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
 
 skip_2:
 	ADD $256, R6
@@ -12216,35 +12235,46 @@ loaded_3:
 	ADD $8, R4
 
 entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F14
-	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
-	FMOVQ 16(R9), F14
-	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
-	FMOVQ 32(R9), F14
-	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
-	FMOVQ 48(R9), F14
-	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
-	FMOVQ 64(R9), F14
-	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
-	FMOVQ 80(R9), F14
-	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
-	FMOVQ 96(R9), F14
-	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
-	FMOVQ 112(R9), F14
-	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
-	FMOVQ 128(R9), F14
-	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
-	FMOVQ 144(R9), F14
-	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
-	FMOVQ 160(R9), F14
-	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
 	FMOVQ 176(R9), F14
 	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
+	FMOVQ 160(R9), F14
+	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
+	FMOVQ 144(R9), F14
+	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
+	FMOVQ 128(R9), F14
+	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R9), F14
+	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
+	FMOVQ 96(R9), F14
+	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
+	FMOVQ 80(R9), F14
+	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
+	FMOVQ 64(R9), F14
+	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
+	FMOVQ 48(R9), F14
+	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
+	FMOVQ 32(R9), F14
+	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
+	FMOVQ 16(R9), F14
+	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
+	FMOVQ (R9), F14
+	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
 
 skip_3:
 	ADD $256, R6
@@ -12321,43 +12351,55 @@ loaded_4:
 	ADD $8, R4
 
 entry_4:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_4
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F18
-	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
-	FMOVQ 16(R9), F18
-	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
-	FMOVQ 32(R9), F18
-	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
-	FMOVQ 48(R9), F18
-	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
-	FMOVQ 64(R9), F18
-	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
-	FMOVQ 80(R9), F18
-	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
-	FMOVQ 96(R9), F18
-	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
-	FMOVQ 112(R9), F18
-	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
-	FMOVQ 128(R9), F18
-	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
-	FMOVQ 144(R9), F18
-	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
-	FMOVQ 160(R9), F18
-	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
-	FMOVQ 176(R9), F18
-	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
-	FMOVQ 192(R9), F18
-	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
-	FMOVQ 208(R9), F18
-	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
-	FMOVQ 224(R9), F18
-	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
 	FMOVQ 240(R9), F18
 	WORD $0x4fd11250 // fmla v16.2d, v18.2d, v17.d[0]
+	FMOVQ 224(R9), F18
+	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
+	FMOVQ 208(R9), F18
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	FMOVQ 192(R9), F18
+	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
+	FMOVQ 176(R9), F18
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	FMOVQ 160(R9), F18
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	FMOVQ 144(R9), F18
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	FMOVQ 128(R9), F18
+	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
+	FMOVQ 112(R9), F18
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	FMOVQ 96(R9), F18
+	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
+	FMOVQ 80(R9), F18
+	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
+	FMOVQ 64(R9), F18
+	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
+	FMOVQ 48(R9), F18
+	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
+	FMOVQ 32(R9), F18
+	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
+	FMOVQ 16(R9), F18
+	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
+	FMOVQ (R9), F18
+	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
 
 skip_4:
 	ADD $256, R6
@@ -12446,51 +12488,64 @@ loaded_5:
 	ADD $8, R4
 
 entry_5:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_5
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F22
-	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
-	FMOVQ 16(R9), F22
-	WORD $0x4fd512c2 // fmla v2.2d, v22.2d, v21.d[0]
-	FMOVQ 32(R9), F22
-	WORD $0x4fd512c3 // fmla v3.2d, v22.2d, v21.d[0]
-	FMOVQ 48(R9), F22
-	WORD $0x4fd512c4 // fmla v4.2d, v22.2d, v21.d[0]
-	FMOVQ 64(R9), F22
-	WORD $0x4fd512c5 // fmla v5.2d, v22.2d, v21.d[0]
-	FMOVQ 80(R9), F22
-	WORD $0x4fd512c6 // fmla v6.2d, v22.2d, v21.d[0]
-	FMOVQ 96(R9), F22
-	WORD $0x4fd512c7 // fmla v7.2d, v22.2d, v21.d[0]
-	FMOVQ 112(R9), F22
-	WORD $0x4fd512c8 // fmla v8.2d, v22.2d, v21.d[0]
-	FMOVQ 128(R9), F22
-	WORD $0x4fd512c9 // fmla v9.2d, v22.2d, v21.d[0]
-	FMOVQ 144(R9), F22
-	WORD $0x4fd512ca // fmla v10.2d, v22.2d, v21.d[0]
-	FMOVQ 160(R9), F22
-	WORD $0x4fd512cb // fmla v11.2d, v22.2d, v21.d[0]
-	FMOVQ 176(R9), F22
-	WORD $0x4fd512cc // fmla v12.2d, v22.2d, v21.d[0]
-	FMOVQ 192(R9), F22
-	WORD $0x4fd512cd // fmla v13.2d, v22.2d, v21.d[0]
-	FMOVQ 208(R9), F22
-	WORD $0x4fd512ce // fmla v14.2d, v22.2d, v21.d[0]
-	FMOVQ 224(R9), F22
-	WORD $0x4fd512cf // fmla v15.2d, v22.2d, v21.d[0]
-	FMOVQ 240(R9), F22
-	WORD $0x4fd512d0 // fmla v16.2d, v22.2d, v21.d[0]
-	FMOVQ 256(R9), F22
-	WORD $0x4fd512d1 // fmla v17.2d, v22.2d, v21.d[0]
-	FMOVQ 272(R9), F22
-	WORD $0x4fd512d2 // fmla v18.2d, v22.2d, v21.d[0]
-	FMOVQ 288(R9), F22
-	WORD $0x4fd512d3 // fmla v19.2d, v22.2d, v21.d[0]
 	FMOVQ 304(R9), F22
 	WORD $0x4fd512d4 // fmla v20.2d, v22.2d, v21.d[0]
+	FMOVQ 288(R9), F22
+	WORD $0x4fd512d3 // fmla v19.2d, v22.2d, v21.d[0]
+	FMOVQ 272(R9), F22
+	WORD $0x4fd512d2 // fmla v18.2d, v22.2d, v21.d[0]
+	FMOVQ 256(R9), F22
+	WORD $0x4fd512d1 // fmla v17.2d, v22.2d, v21.d[0]
+	FMOVQ 240(R9), F22
+	WORD $0x4fd512d0 // fmla v16.2d, v22.2d, v21.d[0]
+	FMOVQ 224(R9), F22
+	WORD $0x4fd512cf // fmla v15.2d, v22.2d, v21.d[0]
+	FMOVQ 208(R9), F22
+	WORD $0x4fd512ce // fmla v14.2d, v22.2d, v21.d[0]
+	FMOVQ 192(R9), F22
+	WORD $0x4fd512cd // fmla v13.2d, v22.2d, v21.d[0]
+	FMOVQ 176(R9), F22
+	WORD $0x4fd512cc // fmla v12.2d, v22.2d, v21.d[0]
+	FMOVQ 160(R9), F22
+	WORD $0x4fd512cb // fmla v11.2d, v22.2d, v21.d[0]
+	FMOVQ 144(R9), F22
+	WORD $0x4fd512ca // fmla v10.2d, v22.2d, v21.d[0]
+	FMOVQ 128(R9), F22
+	WORD $0x4fd512c9 // fmla v9.2d, v22.2d, v21.d[0]
+	FMOVQ 112(R9), F22
+	WORD $0x4fd512c8 // fmla v8.2d, v22.2d, v21.d[0]
+	FMOVQ 96(R9), F22
+	WORD $0x4fd512c7 // fmla v7.2d, v22.2d, v21.d[0]
+	FMOVQ 80(R9), F22
+	WORD $0x4fd512c6 // fmla v6.2d, v22.2d, v21.d[0]
+	FMOVQ 64(R9), F22
+	WORD $0x4fd512c5 // fmla v5.2d, v22.2d, v21.d[0]
+	FMOVQ 48(R9), F22
+	WORD $0x4fd512c4 // fmla v4.2d, v22.2d, v21.d[0]
+	FMOVQ 32(R9), F22
+	WORD $0x4fd512c3 // fmla v3.2d, v22.2d, v21.d[0]
+	FMOVQ 16(R9), F22
+	WORD $0x4fd512c2 // fmla v2.2d, v22.2d, v21.d[0]
+	FMOVQ (R9), F22
+	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
 
 skip_5:
 	ADD $256, R6
@@ -12591,59 +12646,73 @@ loaded_6:
 	ADD $8, R4
 
 entry_6:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_6
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 320(R9), PLDL1KEEP
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F26
-	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
-	FMOVQ 16(R9), F26
-	WORD $0x4fd91342 // fmla v2.2d, v26.2d, v25.d[0]
-	FMOVQ 32(R9), F26
-	WORD $0x4fd91343 // fmla v3.2d, v26.2d, v25.d[0]
-	FMOVQ 48(R9), F26
-	WORD $0x4fd91344 // fmla v4.2d, v26.2d, v25.d[0]
-	FMOVQ 64(R9), F26
-	WORD $0x4fd91345 // fmla v5.2d, v26.2d, v25.d[0]
-	FMOVQ 80(R9), F26
-	WORD $0x4fd91346 // fmla v6.2d, v26.2d, v25.d[0]
-	FMOVQ 96(R9), F26
-	WORD $0x4fd91347 // fmla v7.2d, v26.2d, v25.d[0]
-	FMOVQ 112(R9), F26
-	WORD $0x4fd91348 // fmla v8.2d, v26.2d, v25.d[0]
-	FMOVQ 128(R9), F26
-	WORD $0x4fd91349 // fmla v9.2d, v26.2d, v25.d[0]
-	FMOVQ 144(R9), F26
-	WORD $0x4fd9134a // fmla v10.2d, v26.2d, v25.d[0]
-	FMOVQ 160(R9), F26
-	WORD $0x4fd9134b // fmla v11.2d, v26.2d, v25.d[0]
-	FMOVQ 176(R9), F26
-	WORD $0x4fd9134c // fmla v12.2d, v26.2d, v25.d[0]
-	FMOVQ 192(R9), F26
-	WORD $0x4fd9134d // fmla v13.2d, v26.2d, v25.d[0]
-	FMOVQ 208(R9), F26
-	WORD $0x4fd9134e // fmla v14.2d, v26.2d, v25.d[0]
-	FMOVQ 224(R9), F26
-	WORD $0x4fd9134f // fmla v15.2d, v26.2d, v25.d[0]
-	FMOVQ 240(R9), F26
-	WORD $0x4fd91350 // fmla v16.2d, v26.2d, v25.d[0]
-	FMOVQ 256(R9), F26
-	WORD $0x4fd91351 // fmla v17.2d, v26.2d, v25.d[0]
-	FMOVQ 272(R9), F26
-	WORD $0x4fd91352 // fmla v18.2d, v26.2d, v25.d[0]
-	FMOVQ 288(R9), F26
-	WORD $0x4fd91353 // fmla v19.2d, v26.2d, v25.d[0]
-	FMOVQ 304(R9), F26
-	WORD $0x4fd91354 // fmla v20.2d, v26.2d, v25.d[0]
-	FMOVQ 320(R9), F26
-	WORD $0x4fd91355 // fmla v21.2d, v26.2d, v25.d[0]
-	FMOVQ 336(R9), F26
-	WORD $0x4fd91356 // fmla v22.2d, v26.2d, v25.d[0]
-	FMOVQ 352(R9), F26
-	WORD $0x4fd91357 // fmla v23.2d, v26.2d, v25.d[0]
 	FMOVQ 368(R9), F26
 	WORD $0x4fd91358 // fmla v24.2d, v26.2d, v25.d[0]
+	FMOVQ 352(R9), F26
+	WORD $0x4fd91357 // fmla v23.2d, v26.2d, v25.d[0]
+	FMOVQ 336(R9), F26
+	WORD $0x4fd91356 // fmla v22.2d, v26.2d, v25.d[0]
+	FMOVQ 320(R9), F26
+	WORD $0x4fd91355 // fmla v21.2d, v26.2d, v25.d[0]
+	FMOVQ 304(R9), F26
+	WORD $0x4fd91354 // fmla v20.2d, v26.2d, v25.d[0]
+	FMOVQ 288(R9), F26
+	WORD $0x4fd91353 // fmla v19.2d, v26.2d, v25.d[0]
+	FMOVQ 272(R9), F26
+	WORD $0x4fd91352 // fmla v18.2d, v26.2d, v25.d[0]
+	FMOVQ 256(R9), F26
+	WORD $0x4fd91351 // fmla v17.2d, v26.2d, v25.d[0]
+	FMOVQ 240(R9), F26
+	WORD $0x4fd91350 // fmla v16.2d, v26.2d, v25.d[0]
+	FMOVQ 224(R9), F26
+	WORD $0x4fd9134f // fmla v15.2d, v26.2d, v25.d[0]
+	FMOVQ 208(R9), F26
+	WORD $0x4fd9134e // fmla v14.2d, v26.2d, v25.d[0]
+	FMOVQ 192(R9), F26
+	WORD $0x4fd9134d // fmla v13.2d, v26.2d, v25.d[0]
+	FMOVQ 176(R9), F26
+	WORD $0x4fd9134c // fmla v12.2d, v26.2d, v25.d[0]
+	FMOVQ 160(R9), F26
+	WORD $0x4fd9134b // fmla v11.2d, v26.2d, v25.d[0]
+	FMOVQ 144(R9), F26
+	WORD $0x4fd9134a // fmla v10.2d, v26.2d, v25.d[0]
+	FMOVQ 128(R9), F26
+	WORD $0x4fd91349 // fmla v9.2d, v26.2d, v25.d[0]
+	FMOVQ 112(R9), F26
+	WORD $0x4fd91348 // fmla v8.2d, v26.2d, v25.d[0]
+	FMOVQ 96(R9), F26
+	WORD $0x4fd91347 // fmla v7.2d, v26.2d, v25.d[0]
+	FMOVQ 80(R9), F26
+	WORD $0x4fd91346 // fmla v6.2d, v26.2d, v25.d[0]
+	FMOVQ 64(R9), F26
+	WORD $0x4fd91345 // fmla v5.2d, v26.2d, v25.d[0]
+	FMOVQ 48(R9), F26
+	WORD $0x4fd91344 // fmla v4.2d, v26.2d, v25.d[0]
+	FMOVQ 32(R9), F26
+	WORD $0x4fd91343 // fmla v3.2d, v26.2d, v25.d[0]
+	FMOVQ 16(R9), F26
+	WORD $0x4fd91342 // fmla v2.2d, v26.2d, v25.d[0]
+	FMOVQ (R9), F26
+	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
 
 skip_6:
 	ADD $256, R6
@@ -12701,10 +12770,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterCodesNEONF64(SB), NOSPLIT, $0-88
+TEXT ·scatterCodesNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -12754,23 +12823,32 @@ loaded:
 	ADD $8, R4
 
 entry:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM (R9), PLDL1KEEP
+
+fetched:
 	MOVWU (R6), R9
 	FMOVD (R7), F5
 	VDUP V5.D[0], V5.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F6
-	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
-	FMOVQ F6, (R9)
-	FMOVQ 16(R9), F6
-	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
-	FMOVQ F6, 16(R9)
-	FMOVQ 32(R9), F6
-	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
-	FMOVQ F6, 32(R9)
 	FMOVQ 48(R9), F6
 	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
 	FMOVQ F6, 48(R9)
+	FMOVQ 32(R9), F6
+	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
+	FMOVQ F6, 32(R9)
+	FMOVQ 16(R9), F6
+	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
+	FMOVQ F6, 16(R9)
+	FMOVQ (R9), F6
+	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
+	FMOVQ F6, (R9)
 
 skip:
 	ADD $256, R6
@@ -12819,35 +12897,45 @@ loaded_2:
 	ADD $8, R4
 
 entry_2:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_2
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_2:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F10
-	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
-	FMOVQ F10, (R9)
-	FMOVQ 16(R9), F10
-	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
-	FMOVQ F10, 16(R9)
-	FMOVQ 32(R9), F10
-	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
-	FMOVQ F10, 32(R9)
-	FMOVQ 48(R9), F10
-	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
-	FMOVQ F10, 48(R9)
-	FMOVQ 64(R9), F10
-	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
-	FMOVQ F10, 64(R9)
-	FMOVQ 80(R9), F10
-	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
-	FMOVQ F10, 80(R9)
-	FMOVQ 96(R9), F10
-	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
-	FMOVQ F10, 96(R9)
 	FMOVQ 112(R9), F10
 	WORD $0x4fc9110a // fmla v10.2d, v8.2d, v9.d[0]
 	FMOVQ F10, 112(R9)
+	FMOVQ 96(R9), F10
+	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
+	FMOVQ F10, 96(R9)
+	FMOVQ 80(R9), F10
+	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
+	FMOVQ F10, 80(R9)
+	FMOVQ 64(R9), F10
+	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
+	FMOVQ F10, 64(R9)
+	FMOVQ 48(R9), F10
+	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
+	FMOVQ F10, 48(R9)
+	FMOVQ 32(R9), F10
+	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
+	FMOVQ F10, 32(R9)
+	FMOVQ 16(R9), F10
+	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
+	FMOVQ F10, 16(R9)
+	FMOVQ (R9), F10
+	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
+	FMOVQ F10, (R9)
 
 skip_2:
 	ADD $256, R6
@@ -12904,47 +12992,58 @@ loaded_3:
 	ADD $8, R4
 
 entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F14
-	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
-	FMOVQ F14, (R9)
-	FMOVQ 16(R9), F14
-	WORD $0x4fcd104e // fmla v14.2d, v2.2d, v13.d[0]
-	FMOVQ F14, 16(R9)
-	FMOVQ 32(R9), F14
-	WORD $0x4fcd106e // fmla v14.2d, v3.2d, v13.d[0]
-	FMOVQ F14, 32(R9)
-	FMOVQ 48(R9), F14
-	WORD $0x4fcd108e // fmla v14.2d, v4.2d, v13.d[0]
-	FMOVQ F14, 48(R9)
-	FMOVQ 64(R9), F14
-	WORD $0x4fcd10ae // fmla v14.2d, v5.2d, v13.d[0]
-	FMOVQ F14, 64(R9)
-	FMOVQ 80(R9), F14
-	WORD $0x4fcd10ce // fmla v14.2d, v6.2d, v13.d[0]
-	FMOVQ F14, 80(R9)
-	FMOVQ 96(R9), F14
-	WORD $0x4fcd10ee // fmla v14.2d, v7.2d, v13.d[0]
-	FMOVQ F14, 96(R9)
-	FMOVQ 112(R9), F14
-	WORD $0x4fcd110e // fmla v14.2d, v8.2d, v13.d[0]
-	FMOVQ F14, 112(R9)
-	FMOVQ 128(R9), F14
-	WORD $0x4fcd112e // fmla v14.2d, v9.2d, v13.d[0]
-	FMOVQ F14, 128(R9)
-	FMOVQ 144(R9), F14
-	WORD $0x4fcd114e // fmla v14.2d, v10.2d, v13.d[0]
-	FMOVQ F14, 144(R9)
-	FMOVQ 160(R9), F14
-	WORD $0x4fcd116e // fmla v14.2d, v11.2d, v13.d[0]
-	FMOVQ F14, 160(R9)
 	FMOVQ 176(R9), F14
 	WORD $0x4fcd118e // fmla v14.2d, v12.2d, v13.d[0]
 	FMOVQ F14, 176(R9)
+	FMOVQ 160(R9), F14
+	WORD $0x4fcd116e // fmla v14.2d, v11.2d, v13.d[0]
+	FMOVQ F14, 160(R9)
+	FMOVQ 144(R9), F14
+	WORD $0x4fcd114e // fmla v14.2d, v10.2d, v13.d[0]
+	FMOVQ F14, 144(R9)
+	FMOVQ 128(R9), F14
+	WORD $0x4fcd112e // fmla v14.2d, v9.2d, v13.d[0]
+	FMOVQ F14, 128(R9)
+	FMOVQ 112(R9), F14
+	WORD $0x4fcd110e // fmla v14.2d, v8.2d, v13.d[0]
+	FMOVQ F14, 112(R9)
+	FMOVQ 96(R9), F14
+	WORD $0x4fcd10ee // fmla v14.2d, v7.2d, v13.d[0]
+	FMOVQ F14, 96(R9)
+	FMOVQ 80(R9), F14
+	WORD $0x4fcd10ce // fmla v14.2d, v6.2d, v13.d[0]
+	FMOVQ F14, 80(R9)
+	FMOVQ 64(R9), F14
+	WORD $0x4fcd10ae // fmla v14.2d, v5.2d, v13.d[0]
+	FMOVQ F14, 64(R9)
+	FMOVQ 48(R9), F14
+	WORD $0x4fcd108e // fmla v14.2d, v4.2d, v13.d[0]
+	FMOVQ F14, 48(R9)
+	FMOVQ 32(R9), F14
+	WORD $0x4fcd106e // fmla v14.2d, v3.2d, v13.d[0]
+	FMOVQ F14, 32(R9)
+	FMOVQ 16(R9), F14
+	WORD $0x4fcd104e // fmla v14.2d, v2.2d, v13.d[0]
+	FMOVQ F14, 16(R9)
+	FMOVQ (R9), F14
+	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
+	FMOVQ F14, (R9)
 
 skip_3:
 	ADD $256, R6
@@ -13009,59 +13108,71 @@ loaded_4:
 	ADD $8, R4
 
 entry_4:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_4
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F18
-	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
-	FMOVQ F18, (R9)
-	FMOVQ 16(R9), F18
-	WORD $0x4fd11052 // fmla v18.2d, v2.2d, v17.d[0]
-	FMOVQ F18, 16(R9)
-	FMOVQ 32(R9), F18
-	WORD $0x4fd11072 // fmla v18.2d, v3.2d, v17.d[0]
-	FMOVQ F18, 32(R9)
-	FMOVQ 48(R9), F18
-	WORD $0x4fd11092 // fmla v18.2d, v4.2d, v17.d[0]
-	FMOVQ F18, 48(R9)
-	FMOVQ 64(R9), F18
-	WORD $0x4fd110b2 // fmla v18.2d, v5.2d, v17.d[0]
-	FMOVQ F18, 64(R9)
-	FMOVQ 80(R9), F18
-	WORD $0x4fd110d2 // fmla v18.2d, v6.2d, v17.d[0]
-	FMOVQ F18, 80(R9)
-	FMOVQ 96(R9), F18
-	WORD $0x4fd110f2 // fmla v18.2d, v7.2d, v17.d[0]
-	FMOVQ F18, 96(R9)
-	FMOVQ 112(R9), F18
-	WORD $0x4fd11112 // fmla v18.2d, v8.2d, v17.d[0]
-	FMOVQ F18, 112(R9)
-	FMOVQ 128(R9), F18
-	WORD $0x4fd11132 // fmla v18.2d, v9.2d, v17.d[0]
-	FMOVQ F18, 128(R9)
-	FMOVQ 144(R9), F18
-	WORD $0x4fd11152 // fmla v18.2d, v10.2d, v17.d[0]
-	FMOVQ F18, 144(R9)
-	FMOVQ 160(R9), F18
-	WORD $0x4fd11172 // fmla v18.2d, v11.2d, v17.d[0]
-	FMOVQ F18, 160(R9)
-	FMOVQ 176(R9), F18
-	WORD $0x4fd11192 // fmla v18.2d, v12.2d, v17.d[0]
-	FMOVQ F18, 176(R9)
-	FMOVQ 192(R9), F18
-	WORD $0x4fd111b2 // fmla v18.2d, v13.2d, v17.d[0]
-	FMOVQ F18, 192(R9)
-	FMOVQ 208(R9), F18
-	WORD $0x4fd111d2 // fmla v18.2d, v14.2d, v17.d[0]
-	FMOVQ F18, 208(R9)
-	FMOVQ 224(R9), F18
-	WORD $0x4fd111f2 // fmla v18.2d, v15.2d, v17.d[0]
-	FMOVQ F18, 224(R9)
 	FMOVQ 240(R9), F18
 	WORD $0x4fd11212 // fmla v18.2d, v16.2d, v17.d[0]
 	FMOVQ F18, 240(R9)
+	FMOVQ 224(R9), F18
+	WORD $0x4fd111f2 // fmla v18.2d, v15.2d, v17.d[0]
+	FMOVQ F18, 224(R9)
+	FMOVQ 208(R9), F18
+	WORD $0x4fd111d2 // fmla v18.2d, v14.2d, v17.d[0]
+	FMOVQ F18, 208(R9)
+	FMOVQ 192(R9), F18
+	WORD $0x4fd111b2 // fmla v18.2d, v13.2d, v17.d[0]
+	FMOVQ F18, 192(R9)
+	FMOVQ 176(R9), F18
+	WORD $0x4fd11192 // fmla v18.2d, v12.2d, v17.d[0]
+	FMOVQ F18, 176(R9)
+	FMOVQ 160(R9), F18
+	WORD $0x4fd11172 // fmla v18.2d, v11.2d, v17.d[0]
+	FMOVQ F18, 160(R9)
+	FMOVQ 144(R9), F18
+	WORD $0x4fd11152 // fmla v18.2d, v10.2d, v17.d[0]
+	FMOVQ F18, 144(R9)
+	FMOVQ 128(R9), F18
+	WORD $0x4fd11132 // fmla v18.2d, v9.2d, v17.d[0]
+	FMOVQ F18, 128(R9)
+	FMOVQ 112(R9), F18
+	WORD $0x4fd11112 // fmla v18.2d, v8.2d, v17.d[0]
+	FMOVQ F18, 112(R9)
+	FMOVQ 96(R9), F18
+	WORD $0x4fd110f2 // fmla v18.2d, v7.2d, v17.d[0]
+	FMOVQ F18, 96(R9)
+	FMOVQ 80(R9), F18
+	WORD $0x4fd110d2 // fmla v18.2d, v6.2d, v17.d[0]
+	FMOVQ F18, 80(R9)
+	FMOVQ 64(R9), F18
+	WORD $0x4fd110b2 // fmla v18.2d, v5.2d, v17.d[0]
+	FMOVQ F18, 64(R9)
+	FMOVQ 48(R9), F18
+	WORD $0x4fd11092 // fmla v18.2d, v4.2d, v17.d[0]
+	FMOVQ F18, 48(R9)
+	FMOVQ 32(R9), F18
+	WORD $0x4fd11072 // fmla v18.2d, v3.2d, v17.d[0]
+	FMOVQ F18, 32(R9)
+	FMOVQ 16(R9), F18
+	WORD $0x4fd11052 // fmla v18.2d, v2.2d, v17.d[0]
+	FMOVQ F18, 16(R9)
+	FMOVQ (R9), F18
+	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
+	FMOVQ F18, (R9)
 
 skip_4:
 	ADD $256, R6
@@ -13134,71 +13245,84 @@ loaded_5:
 	ADD $8, R4
 
 entry_5:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_5
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F22
-	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
-	FMOVQ F22, (R9)
-	FMOVQ 16(R9), F22
-	WORD $0x4fd51056 // fmla v22.2d, v2.2d, v21.d[0]
-	FMOVQ F22, 16(R9)
-	FMOVQ 32(R9), F22
-	WORD $0x4fd51076 // fmla v22.2d, v3.2d, v21.d[0]
-	FMOVQ F22, 32(R9)
-	FMOVQ 48(R9), F22
-	WORD $0x4fd51096 // fmla v22.2d, v4.2d, v21.d[0]
-	FMOVQ F22, 48(R9)
-	FMOVQ 64(R9), F22
-	WORD $0x4fd510b6 // fmla v22.2d, v5.2d, v21.d[0]
-	FMOVQ F22, 64(R9)
-	FMOVQ 80(R9), F22
-	WORD $0x4fd510d6 // fmla v22.2d, v6.2d, v21.d[0]
-	FMOVQ F22, 80(R9)
-	FMOVQ 96(R9), F22
-	WORD $0x4fd510f6 // fmla v22.2d, v7.2d, v21.d[0]
-	FMOVQ F22, 96(R9)
-	FMOVQ 112(R9), F22
-	WORD $0x4fd51116 // fmla v22.2d, v8.2d, v21.d[0]
-	FMOVQ F22, 112(R9)
-	FMOVQ 128(R9), F22
-	WORD $0x4fd51136 // fmla v22.2d, v9.2d, v21.d[0]
-	FMOVQ F22, 128(R9)
-	FMOVQ 144(R9), F22
-	WORD $0x4fd51156 // fmla v22.2d, v10.2d, v21.d[0]
-	FMOVQ F22, 144(R9)
-	FMOVQ 160(R9), F22
-	WORD $0x4fd51176 // fmla v22.2d, v11.2d, v21.d[0]
-	FMOVQ F22, 160(R9)
-	FMOVQ 176(R9), F22
-	WORD $0x4fd51196 // fmla v22.2d, v12.2d, v21.d[0]
-	FMOVQ F22, 176(R9)
-	FMOVQ 192(R9), F22
-	WORD $0x4fd511b6 // fmla v22.2d, v13.2d, v21.d[0]
-	FMOVQ F22, 192(R9)
-	FMOVQ 208(R9), F22
-	WORD $0x4fd511d6 // fmla v22.2d, v14.2d, v21.d[0]
-	FMOVQ F22, 208(R9)
-	FMOVQ 224(R9), F22
-	WORD $0x4fd511f6 // fmla v22.2d, v15.2d, v21.d[0]
-	FMOVQ F22, 224(R9)
-	FMOVQ 240(R9), F22
-	WORD $0x4fd51216 // fmla v22.2d, v16.2d, v21.d[0]
-	FMOVQ F22, 240(R9)
-	FMOVQ 256(R9), F22
-	WORD $0x4fd51236 // fmla v22.2d, v17.2d, v21.d[0]
-	FMOVQ F22, 256(R9)
-	FMOVQ 272(R9), F22
-	WORD $0x4fd51256 // fmla v22.2d, v18.2d, v21.d[0]
-	FMOVQ F22, 272(R9)
-	FMOVQ 288(R9), F22
-	WORD $0x4fd51276 // fmla v22.2d, v19.2d, v21.d[0]
-	FMOVQ F22, 288(R9)
 	FMOVQ 304(R9), F22
 	WORD $0x4fd51296 // fmla v22.2d, v20.2d, v21.d[0]
 	FMOVQ F22, 304(R9)
+	FMOVQ 288(R9), F22
+	WORD $0x4fd51276 // fmla v22.2d, v19.2d, v21.d[0]
+	FMOVQ F22, 288(R9)
+	FMOVQ 272(R9), F22
+	WORD $0x4fd51256 // fmla v22.2d, v18.2d, v21.d[0]
+	FMOVQ F22, 272(R9)
+	FMOVQ 256(R9), F22
+	WORD $0x4fd51236 // fmla v22.2d, v17.2d, v21.d[0]
+	FMOVQ F22, 256(R9)
+	FMOVQ 240(R9), F22
+	WORD $0x4fd51216 // fmla v22.2d, v16.2d, v21.d[0]
+	FMOVQ F22, 240(R9)
+	FMOVQ 224(R9), F22
+	WORD $0x4fd511f6 // fmla v22.2d, v15.2d, v21.d[0]
+	FMOVQ F22, 224(R9)
+	FMOVQ 208(R9), F22
+	WORD $0x4fd511d6 // fmla v22.2d, v14.2d, v21.d[0]
+	FMOVQ F22, 208(R9)
+	FMOVQ 192(R9), F22
+	WORD $0x4fd511b6 // fmla v22.2d, v13.2d, v21.d[0]
+	FMOVQ F22, 192(R9)
+	FMOVQ 176(R9), F22
+	WORD $0x4fd51196 // fmla v22.2d, v12.2d, v21.d[0]
+	FMOVQ F22, 176(R9)
+	FMOVQ 160(R9), F22
+	WORD $0x4fd51176 // fmla v22.2d, v11.2d, v21.d[0]
+	FMOVQ F22, 160(R9)
+	FMOVQ 144(R9), F22
+	WORD $0x4fd51156 // fmla v22.2d, v10.2d, v21.d[0]
+	FMOVQ F22, 144(R9)
+	FMOVQ 128(R9), F22
+	WORD $0x4fd51136 // fmla v22.2d, v9.2d, v21.d[0]
+	FMOVQ F22, 128(R9)
+	FMOVQ 112(R9), F22
+	WORD $0x4fd51116 // fmla v22.2d, v8.2d, v21.d[0]
+	FMOVQ F22, 112(R9)
+	FMOVQ 96(R9), F22
+	WORD $0x4fd510f6 // fmla v22.2d, v7.2d, v21.d[0]
+	FMOVQ F22, 96(R9)
+	FMOVQ 80(R9), F22
+	WORD $0x4fd510d6 // fmla v22.2d, v6.2d, v21.d[0]
+	FMOVQ F22, 80(R9)
+	FMOVQ 64(R9), F22
+	WORD $0x4fd510b6 // fmla v22.2d, v5.2d, v21.d[0]
+	FMOVQ F22, 64(R9)
+	FMOVQ 48(R9), F22
+	WORD $0x4fd51096 // fmla v22.2d, v4.2d, v21.d[0]
+	FMOVQ F22, 48(R9)
+	FMOVQ 32(R9), F22
+	WORD $0x4fd51076 // fmla v22.2d, v3.2d, v21.d[0]
+	FMOVQ F22, 32(R9)
+	FMOVQ 16(R9), F22
+	WORD $0x4fd51056 // fmla v22.2d, v2.2d, v21.d[0]
+	FMOVQ F22, 16(R9)
+	FMOVQ (R9), F22
+	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
+	FMOVQ F22, (R9)
 
 skip_5:
 	ADD $256, R6
@@ -13279,83 +13403,97 @@ loaded_6:
 	ADD $8, R4
 
 entry_6:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_6
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 320(R9), PLDL1KEEP
+	PRFM 256(R9), PLDL1KEEP
+	PRFM 192(R9), PLDL1KEEP
+	PRFM 128(R9), PLDL1KEEP
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ (R9), F26
-	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
-	FMOVQ F26, (R9)
-	FMOVQ 16(R9), F26
-	WORD $0x4fd9105a // fmla v26.2d, v2.2d, v25.d[0]
-	FMOVQ F26, 16(R9)
-	FMOVQ 32(R9), F26
-	WORD $0x4fd9107a // fmla v26.2d, v3.2d, v25.d[0]
-	FMOVQ F26, 32(R9)
-	FMOVQ 48(R9), F26
-	WORD $0x4fd9109a // fmla v26.2d, v4.2d, v25.d[0]
-	FMOVQ F26, 48(R9)
-	FMOVQ 64(R9), F26
-	WORD $0x4fd910ba // fmla v26.2d, v5.2d, v25.d[0]
-	FMOVQ F26, 64(R9)
-	FMOVQ 80(R9), F26
-	WORD $0x4fd910da // fmla v26.2d, v6.2d, v25.d[0]
-	FMOVQ F26, 80(R9)
-	FMOVQ 96(R9), F26
-	WORD $0x4fd910fa // fmla v26.2d, v7.2d, v25.d[0]
-	FMOVQ F26, 96(R9)
-	FMOVQ 112(R9), F26
-	WORD $0x4fd9111a // fmla v26.2d, v8.2d, v25.d[0]
-	FMOVQ F26, 112(R9)
-	FMOVQ 128(R9), F26
-	WORD $0x4fd9113a // fmla v26.2d, v9.2d, v25.d[0]
-	FMOVQ F26, 128(R9)
-	FMOVQ 144(R9), F26
-	WORD $0x4fd9115a // fmla v26.2d, v10.2d, v25.d[0]
-	FMOVQ F26, 144(R9)
-	FMOVQ 160(R9), F26
-	WORD $0x4fd9117a // fmla v26.2d, v11.2d, v25.d[0]
-	FMOVQ F26, 160(R9)
-	FMOVQ 176(R9), F26
-	WORD $0x4fd9119a // fmla v26.2d, v12.2d, v25.d[0]
-	FMOVQ F26, 176(R9)
-	FMOVQ 192(R9), F26
-	WORD $0x4fd911ba // fmla v26.2d, v13.2d, v25.d[0]
-	FMOVQ F26, 192(R9)
-	FMOVQ 208(R9), F26
-	WORD $0x4fd911da // fmla v26.2d, v14.2d, v25.d[0]
-	FMOVQ F26, 208(R9)
-	FMOVQ 224(R9), F26
-	WORD $0x4fd911fa // fmla v26.2d, v15.2d, v25.d[0]
-	FMOVQ F26, 224(R9)
-	FMOVQ 240(R9), F26
-	WORD $0x4fd9121a // fmla v26.2d, v16.2d, v25.d[0]
-	FMOVQ F26, 240(R9)
-	FMOVQ 256(R9), F26
-	WORD $0x4fd9123a // fmla v26.2d, v17.2d, v25.d[0]
-	FMOVQ F26, 256(R9)
-	FMOVQ 272(R9), F26
-	WORD $0x4fd9125a // fmla v26.2d, v18.2d, v25.d[0]
-	FMOVQ F26, 272(R9)
-	FMOVQ 288(R9), F26
-	WORD $0x4fd9127a // fmla v26.2d, v19.2d, v25.d[0]
-	FMOVQ F26, 288(R9)
-	FMOVQ 304(R9), F26
-	WORD $0x4fd9129a // fmla v26.2d, v20.2d, v25.d[0]
-	FMOVQ F26, 304(R9)
-	FMOVQ 320(R9), F26
-	WORD $0x4fd912ba // fmla v26.2d, v21.2d, v25.d[0]
-	FMOVQ F26, 320(R9)
-	FMOVQ 336(R9), F26
-	WORD $0x4fd912da // fmla v26.2d, v22.2d, v25.d[0]
-	FMOVQ F26, 336(R9)
-	FMOVQ 352(R9), F26
-	WORD $0x4fd912fa // fmla v26.2d, v23.2d, v25.d[0]
-	FMOVQ F26, 352(R9)
 	FMOVQ 368(R9), F26
 	WORD $0x4fd9131a // fmla v26.2d, v24.2d, v25.d[0]
 	FMOVQ F26, 368(R9)
+	FMOVQ 352(R9), F26
+	WORD $0x4fd912fa // fmla v26.2d, v23.2d, v25.d[0]
+	FMOVQ F26, 352(R9)
+	FMOVQ 336(R9), F26
+	WORD $0x4fd912da // fmla v26.2d, v22.2d, v25.d[0]
+	FMOVQ F26, 336(R9)
+	FMOVQ 320(R9), F26
+	WORD $0x4fd912ba // fmla v26.2d, v21.2d, v25.d[0]
+	FMOVQ F26, 320(R9)
+	FMOVQ 304(R9), F26
+	WORD $0x4fd9129a // fmla v26.2d, v20.2d, v25.d[0]
+	FMOVQ F26, 304(R9)
+	FMOVQ 288(R9), F26
+	WORD $0x4fd9127a // fmla v26.2d, v19.2d, v25.d[0]
+	FMOVQ F26, 288(R9)
+	FMOVQ 272(R9), F26
+	WORD $0x4fd9125a // fmla v26.2d, v18.2d, v25.d[0]
+	FMOVQ F26, 272(R9)
+	FMOVQ 256(R9), F26
+	WORD $0x4fd9123a // fmla v26.2d, v17.2d, v25.d[0]
+	FMOVQ F26, 256(R9)
+	FMOVQ 240(R9), F26
+	WORD $0x4fd9121a // fmla v26.2d, v16.2d, v25.d[0]
+	FMOVQ F26, 240(R9)
+	FMOVQ 224(R9), F26
+	WORD $0x4fd911fa // fmla v26.2d, v15.2d, v25.d[0]
+	FMOVQ F26, 224(R9)
+	FMOVQ 208(R9), F26
+	WORD $0x4fd911da // fmla v26.2d, v14.2d, v25.d[0]
+	FMOVQ F26, 208(R9)
+	FMOVQ 192(R9), F26
+	WORD $0x4fd911ba // fmla v26.2d, v13.2d, v25.d[0]
+	FMOVQ F26, 192(R9)
+	FMOVQ 176(R9), F26
+	WORD $0x4fd9119a // fmla v26.2d, v12.2d, v25.d[0]
+	FMOVQ F26, 176(R9)
+	FMOVQ 160(R9), F26
+	WORD $0x4fd9117a // fmla v26.2d, v11.2d, v25.d[0]
+	FMOVQ F26, 160(R9)
+	FMOVQ 144(R9), F26
+	WORD $0x4fd9115a // fmla v26.2d, v10.2d, v25.d[0]
+	FMOVQ F26, 144(R9)
+	FMOVQ 128(R9), F26
+	WORD $0x4fd9113a // fmla v26.2d, v9.2d, v25.d[0]
+	FMOVQ F26, 128(R9)
+	FMOVQ 112(R9), F26
+	WORD $0x4fd9111a // fmla v26.2d, v8.2d, v25.d[0]
+	FMOVQ F26, 112(R9)
+	FMOVQ 96(R9), F26
+	WORD $0x4fd910fa // fmla v26.2d, v7.2d, v25.d[0]
+	FMOVQ F26, 96(R9)
+	FMOVQ 80(R9), F26
+	WORD $0x4fd910da // fmla v26.2d, v6.2d, v25.d[0]
+	FMOVQ F26, 80(R9)
+	FMOVQ 64(R9), F26
+	WORD $0x4fd910ba // fmla v26.2d, v5.2d, v25.d[0]
+	FMOVQ F26, 64(R9)
+	FMOVQ 48(R9), F26
+	WORD $0x4fd9109a // fmla v26.2d, v4.2d, v25.d[0]
+	FMOVQ F26, 48(R9)
+	FMOVQ 32(R9), F26
+	WORD $0x4fd9107a // fmla v26.2d, v3.2d, v25.d[0]
+	FMOVQ F26, 32(R9)
+	FMOVQ 16(R9), F26
+	WORD $0x4fd9105a // fmla v26.2d, v2.2d, v25.d[0]
+	FMOVQ F26, 16(R9)
+	FMOVQ (R9), F26
+	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
+	FMOVQ F26, (R9)
 
 skip_6:
 	ADD $256, R6
@@ -13389,10 +13527,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func gatherSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func gatherSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Sums in each row of units what its entries select in the table.
-TEXT ·gatherSparseNEONF64(SB), NOSPLIT, $0-88
+TEXT ·gatherSparseNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -13483,14 +13621,14 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F6
-	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
-	FMOVQ 16(R7), F6
-	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
-	FMOVQ 32(R7), F6
-	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
 	FMOVQ 48(R7), F6
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R7), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ (R7), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
 
 skip:
 	ADD $4, R8
@@ -13563,8 +13701,8 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
@@ -13574,22 +13712,22 @@ fetched_2:
 	VDUP V9.D[0], V9.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F10
-	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
-	FMOVQ 16(R7), F10
-	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
-	FMOVQ 32(R7), F10
-	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
-	FMOVQ 48(R7), F10
-	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
-	FMOVQ 64(R7), F10
-	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
-	FMOVQ 80(R7), F10
-	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
-	FMOVQ 96(R7), F10
-	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
 	FMOVQ 112(R7), F10
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
+	FMOVQ 96(R7), F10
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	FMOVQ 80(R7), F10
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	FMOVQ 64(R7), F10
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R7), F10
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	FMOVQ 32(R7), F10
+	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
+	FMOVQ 16(R7), F10
+	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
+	FMOVQ (R7), F10
+	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
 
 skip_2:
 	ADD $4, R8
@@ -13674,9 +13812,9 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_3:
 	MOVD count+40(FP), R19
@@ -13686,30 +13824,30 @@ fetched_3:
 	VDUP V13.D[0], V13.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F14
-	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
-	FMOVQ 16(R7), F14
-	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
-	FMOVQ 32(R7), F14
-	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
-	FMOVQ 48(R7), F14
-	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
-	FMOVQ 64(R7), F14
-	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
-	FMOVQ 80(R7), F14
-	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
-	FMOVQ 96(R7), F14
-	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
-	FMOVQ 112(R7), F14
-	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
-	FMOVQ 128(R7), F14
-	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
-	FMOVQ 144(R7), F14
-	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
-	FMOVQ 160(R7), F14
-	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
 	FMOVQ 176(R7), F14
 	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
+	FMOVQ 160(R7), F14
+	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
+	FMOVQ 144(R7), F14
+	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
+	FMOVQ 128(R7), F14
+	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R7), F14
+	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
+	FMOVQ 96(R7), F14
+	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
+	FMOVQ 80(R7), F14
+	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
+	FMOVQ 64(R7), F14
+	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
+	FMOVQ 48(R7), F14
+	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
+	FMOVQ 32(R7), F14
+	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
+	FMOVQ 16(R7), F14
+	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
+	FMOVQ (R7), F14
+	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
 
 skip_3:
 	ADD $4, R8
@@ -13806,10 +13944,10 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_4:
 	MOVD count+40(FP), R19
@@ -13819,38 +13957,38 @@ fetched_4:
 	VDUP V17.D[0], V17.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F18
-	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
-	FMOVQ 16(R7), F18
-	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
-	FMOVQ 32(R7), F18
-	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
-	FMOVQ 48(R7), F18
-	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
-	FMOVQ 64(R7), F18
-	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
-	FMOVQ 80(R7), F18
-	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
-	FMOVQ 96(R7), F18
-	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
-	FMOVQ 112(R7), F18
-	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
-	FMOVQ 128(R7), F18
-	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
-	FMOVQ 144(R7), F18
-	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
-	FMOVQ 160(R7), F18
-	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
-	FMOVQ 176(R7), F18
-	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
-	FMOVQ 192(R7), F18
-	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
-	FMOVQ 208(R7), F18
-	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
-	FMOVQ 224(R7), F18
-	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
 	FMOVQ 240(R7), F18
 	WORD $0x4fd11250 // fmla v16.2d, v18.2d, v17.d[0]
+	FMOVQ 224(R7), F18
+	WORD $0x4fd1124f // fmla v15.2d, v18.2d, v17.d[0]
+	FMOVQ 208(R7), F18
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	FMOVQ 192(R7), F18
+	WORD $0x4fd1124d // fmla v13.2d, v18.2d, v17.d[0]
+	FMOVQ 176(R7), F18
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	FMOVQ 160(R7), F18
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	FMOVQ 144(R7), F18
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	FMOVQ 128(R7), F18
+	WORD $0x4fd11249 // fmla v9.2d, v18.2d, v17.d[0]
+	FMOVQ 112(R7), F18
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	FMOVQ 96(R7), F18
+	WORD $0x4fd11247 // fmla v7.2d, v18.2d, v17.d[0]
+	FMOVQ 80(R7), F18
+	WORD $0x4fd11246 // fmla v6.2d, v18.2d, v17.d[0]
+	FMOVQ 64(R7), F18
+	WORD $0x4fd11245 // fmla v5.2d, v18.2d, v17.d[0]
+	FMOVQ 48(R7), F18
+	WORD $0x4fd11244 // fmla v4.2d, v18.2d, v17.d[0]
+	FMOVQ 32(R7), F18
+	WORD $0x4fd11243 // fmla v3.2d, v18.2d, v17.d[0]
+	FMOVQ 16(R7), F18
+	WORD $0x4fd11242 // fmla v2.2d, v18.2d, v17.d[0]
+	FMOVQ (R7), F18
+	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
 
 skip_4:
 	ADD $4, R8
@@ -13959,11 +14097,11 @@ entry_5:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_5:
 	MOVD count+40(FP), R19
@@ -13973,46 +14111,46 @@ fetched_5:
 	VDUP V21.D[0], V21.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F22
-	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
-	FMOVQ 16(R7), F22
-	WORD $0x4fd512c2 // fmla v2.2d, v22.2d, v21.d[0]
-	FMOVQ 32(R7), F22
-	WORD $0x4fd512c3 // fmla v3.2d, v22.2d, v21.d[0]
-	FMOVQ 48(R7), F22
-	WORD $0x4fd512c4 // fmla v4.2d, v22.2d, v21.d[0]
-	FMOVQ 64(R7), F22
-	WORD $0x4fd512c5 // fmla v5.2d, v22.2d, v21.d[0]
-	FMOVQ 80(R7), F22
-	WORD $0x4fd512c6 // fmla v6.2d, v22.2d, v21.d[0]
-	FMOVQ 96(R7), F22
-	WORD $0x4fd512c7 // fmla v7.2d, v22.2d, v21.d[0]
-	FMOVQ 112(R7), F22
-	WORD $0x4fd512c8 // fmla v8.2d, v22.2d, v21.d[0]
-	FMOVQ 128(R7), F22
-	WORD $0x4fd512c9 // fmla v9.2d, v22.2d, v21.d[0]
-	FMOVQ 144(R7), F22
-	WORD $0x4fd512ca // fmla v10.2d, v22.2d, v21.d[0]
-	FMOVQ 160(R7), F22
-	WORD $0x4fd512cb // fmla v11.2d, v22.2d, v21.d[0]
-	FMOVQ 176(R7), F22
-	WORD $0x4fd512cc // fmla v12.2d, v22.2d, v21.d[0]
-	FMOVQ 192(R7), F22
-	WORD $0x4fd512cd // fmla v13.2d, v22.2d, v21.d[0]
-	FMOVQ 208(R7), F22
-	WORD $0x4fd512ce // fmla v14.2d, v22.2d, v21.d[0]
-	FMOVQ 224(R7), F22
-	WORD $0x4fd512cf // fmla v15.2d, v22.2d, v21.d[0]
-	FMOVQ 240(R7), F22
-	WORD $0x4fd512d0 // fmla v16.2d, v22.2d, v21.d[0]
-	FMOVQ 256(R7), F22
-	WORD $0x4fd512d1 // fmla v17.2d, v22.2d, v21.d[0]
-	FMOVQ 272(R7), F22
-	WORD $0x4fd512d2 // fmla v18.2d, v22.2d, v21.d[0]
-	FMOVQ 288(R7), F22
-	WORD $0x4fd512d3 // fmla v19.2d, v22.2d, v21.d[0]
 	FMOVQ 304(R7), F22
 	WORD $0x4fd512d4 // fmla v20.2d, v22.2d, v21.d[0]
+	FMOVQ 288(R7), F22
+	WORD $0x4fd512d3 // fmla v19.2d, v22.2d, v21.d[0]
+	FMOVQ 272(R7), F22
+	WORD $0x4fd512d2 // fmla v18.2d, v22.2d, v21.d[0]
+	FMOVQ 256(R7), F22
+	WORD $0x4fd512d1 // fmla v17.2d, v22.2d, v21.d[0]
+	FMOVQ 240(R7), F22
+	WORD $0x4fd512d0 // fmla v16.2d, v22.2d, v21.d[0]
+	FMOVQ 224(R7), F22
+	WORD $0x4fd512cf // fmla v15.2d, v22.2d, v21.d[0]
+	FMOVQ 208(R7), F22
+	WORD $0x4fd512ce // fmla v14.2d, v22.2d, v21.d[0]
+	FMOVQ 192(R7), F22
+	WORD $0x4fd512cd // fmla v13.2d, v22.2d, v21.d[0]
+	FMOVQ 176(R7), F22
+	WORD $0x4fd512cc // fmla v12.2d, v22.2d, v21.d[0]
+	FMOVQ 160(R7), F22
+	WORD $0x4fd512cb // fmla v11.2d, v22.2d, v21.d[0]
+	FMOVQ 144(R7), F22
+	WORD $0x4fd512ca // fmla v10.2d, v22.2d, v21.d[0]
+	FMOVQ 128(R7), F22
+	WORD $0x4fd512c9 // fmla v9.2d, v22.2d, v21.d[0]
+	FMOVQ 112(R7), F22
+	WORD $0x4fd512c8 // fmla v8.2d, v22.2d, v21.d[0]
+	FMOVQ 96(R7), F22
+	WORD $0x4fd512c7 // fmla v7.2d, v22.2d, v21.d[0]
+	FMOVQ 80(R7), F22
+	WORD $0x4fd512c6 // fmla v6.2d, v22.2d, v21.d[0]
+	FMOVQ 64(R7), F22
+	WORD $0x4fd512c5 // fmla v5.2d, v22.2d, v21.d[0]
+	FMOVQ 48(R7), F22
+	WORD $0x4fd512c4 // fmla v4.2d, v22.2d, v21.d[0]
+	FMOVQ 32(R7), F22
+	WORD $0x4fd512c3 // fmla v3.2d, v22.2d, v21.d[0]
+	FMOVQ 16(R7), F22
+	WORD $0x4fd512c2 // fmla v2.2d, v22.2d, v21.d[0]
+	FMOVQ (R7), F22
+	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
 
 skip_5:
 	ADD $4, R8
@@ -14133,12 +14271,12 @@ entry_6:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
-	PRFM 256(R11), PLDL1KEEP
 	PRFM 320(R11), PLDL1KEEP
+	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_6:
 	MOVD count+40(FP), R19
@@ -14148,54 +14286,54 @@ fetched_6:
 	VDUP V25.D[0], V25.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F26
-	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
-	FMOVQ 16(R7), F26
-	WORD $0x4fd91342 // fmla v2.2d, v26.2d, v25.d[0]
-	FMOVQ 32(R7), F26
-	WORD $0x4fd91343 // fmla v3.2d, v26.2d, v25.d[0]
-	FMOVQ 48(R7), F26
-	WORD $0x4fd91344 // fmla v4.2d, v26.2d, v25.d[0]
-	FMOVQ 64(R7), F26
-	WORD $0x4fd91345 // fmla v5.2d, v26.2d, v25.d[0]
-	FMOVQ 80(R7), F26
-	WORD $0x4fd91346 // fmla v6.2d, v26.2d, v25.d[0]
-	FMOVQ 96(R7), F26
-	WORD $0x4fd91347 // fmla v7.2d, v26.2d, v25.d[0]
-	FMOVQ 112(R7), F26
-	WORD $0x4fd91348 // fmla v8.2d, v26.2d, v25.d[0]
-	FMOVQ 128(R7), F26
-	WORD $0x4fd91349 // fmla v9.2d, v26.2d, v25.d[0]
-	FMOVQ 144(R7), F26
-	WORD $0x4fd9134a // fmla v10.2d, v26.2d, v25.d[0]
-	FMOVQ 160(R7), F26
-	WORD $0x4fd9134b // fmla v11.2d, v26.2d, v25.d[0]
-	FMOVQ 176(R7), F26
-	WORD $0x4fd9134c // fmla v12.2d, v26.2d, v25.d[0]
-	FMOVQ 192(R7), F26
-	WORD $0x4fd9134d // fmla v13.2d, v26.2d, v25.d[0]
-	FMOVQ 208(R7), F26
-	WORD $0x4fd9134e // fmla v14.2d, v26.2d, v25.d[0]
-	FMOVQ 224(R7), F26
-	WORD $0x4fd9134f // fmla v15.2d, v26.2d, v25.d[0]
-	FMOVQ 240(R7), F26
-	WORD $0x4fd91350 // fmla v16.2d, v26.2d, v25.d[0]
-	FMOVQ 256(R7), F26
-	WORD $0x4fd91351 // fmla v17.2d, v26.2d, v25.d[0]
-	FMOVQ 272(R7), F26
-	WORD $0x4fd91352 // fmla v18.2d, v26.2d, v25.d[0]
-	FMOVQ 288(R7), F26
-	WORD $0x4fd91353 // fmla v19.2d, v26.2d, v25.d[0]
-	FMOVQ 304(R7), F26
-	WORD $0x4fd91354 // fmla v20.2d, v26.2d, v25.d[0]
-	FMOVQ 320(R7), F26
-	WORD $0x4fd91355 // fmla v21.2d, v26.2d, v25.d[0]
-	FMOVQ 336(R7), F26
-	WORD $0x4fd91356 // fmla v22.2d, v26.2d, v25.d[0]
-	FMOVQ 352(R7), F26
-	WORD $0x4fd91357 // fmla v23.2d, v26.2d, v25.d[0]
 	FMOVQ 368(R7), F26
 	WORD $0x4fd91358 // fmla v24.2d, v26.2d, v25.d[0]
+	FMOVQ 352(R7), F26
+	WORD $0x4fd91357 // fmla v23.2d, v26.2d, v25.d[0]
+	FMOVQ 336(R7), F26
+	WORD $0x4fd91356 // fmla v22.2d, v26.2d, v25.d[0]
+	FMOVQ 320(R7), F26
+	WORD $0x4fd91355 // fmla v21.2d, v26.2d, v25.d[0]
+	FMOVQ 304(R7), F26
+	WORD $0x4fd91354 // fmla v20.2d, v26.2d, v25.d[0]
+	FMOVQ 288(R7), F26
+	WORD $0x4fd91353 // fmla v19.2d, v26.2d, v25.d[0]
+	FMOVQ 272(R7), F26
+	WORD $0x4fd91352 // fmla v18.2d, v26.2d, v25.d[0]
+	FMOVQ 256(R7), F26
+	WORD $0x4fd91351 // fmla v17.2d, v26.2d, v25.d[0]
+	FMOVQ 240(R7), F26
+	WORD $0x4fd91350 // fmla v16.2d, v26.2d, v25.d[0]
+	FMOVQ 224(R7), F26
+	WORD $0x4fd9134f // fmla v15.2d, v26.2d, v25.d[0]
+	FMOVQ 208(R7), F26
+	WORD $0x4fd9134e // fmla v14.2d, v26.2d, v25.d[0]
+	FMOVQ 192(R7), F26
+	WORD $0x4fd9134d // fmla v13.2d, v26.2d, v25.d[0]
+	FMOVQ 176(R7), F26
+	WORD $0x4fd9134c // fmla v12.2d, v26.2d, v25.d[0]
+	FMOVQ 160(R7), F26
+	WORD $0x4fd9134b // fmla v11.2d, v26.2d, v25.d[0]
+	FMOVQ 144(R7), F26
+	WORD $0x4fd9134a // fmla v10.2d, v26.2d, v25.d[0]
+	FMOVQ 128(R7), F26
+	WORD $0x4fd91349 // fmla v9.2d, v26.2d, v25.d[0]
+	FMOVQ 112(R7), F26
+	WORD $0x4fd91348 // fmla v8.2d, v26.2d, v25.d[0]
+	FMOVQ 96(R7), F26
+	WORD $0x4fd91347 // fmla v7.2d, v26.2d, v25.d[0]
+	FMOVQ 80(R7), F26
+	WORD $0x4fd91346 // fmla v6.2d, v26.2d, v25.d[0]
+	FMOVQ 64(R7), F26
+	WORD $0x4fd91345 // fmla v5.2d, v26.2d, v25.d[0]
+	FMOVQ 48(R7), F26
+	WORD $0x4fd91344 // fmla v4.2d, v26.2d, v25.d[0]
+	FMOVQ 32(R7), F26
+	WORD $0x4fd91343 // fmla v3.2d, v26.2d, v25.d[0]
+	FMOVQ 16(R7), F26
+	WORD $0x4fd91342 // fmla v2.2d, v26.2d, v25.d[0]
+	FMOVQ (R7), F26
+	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
 
 skip_6:
 	ADD $4, R8
@@ -14253,10 +14391,10 @@ linesDone:
 	BGT tile
 	RET
 
-// func scatterSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+// func scatterSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 //
 // Adds each row of units to what its entries select in the table.
-TEXT ·scatterSparseNEONF64(SB), NOSPLIT, $0-88
+TEXT ·scatterSparseNEONF64(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
 	FMOVQ (R20), F0 // 1
 	MOVD tableStride+72(FP), R0
@@ -14347,18 +14485,18 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F6
-	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
-	FMOVQ F6, (R7)
-	FMOVQ 16(R7), F6
-	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
-	FMOVQ F6, 16(R7)
-	FMOVQ 32(R7), F6
-	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
-	FMOVQ F6, 32(R7)
 	FMOVQ 48(R7), F6
 	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
 	FMOVQ F6, 48(R7)
+	FMOVQ 32(R7), F6
+	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
+	FMOVQ F6, 32(R7)
+	FMOVQ 16(R7), F6
+	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
+	FMOVQ F6, 16(R7)
+	FMOVQ (R7), F6
+	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
+	FMOVQ F6, (R7)
 
 skip:
 	ADD $4, R8
@@ -14427,8 +14565,8 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
@@ -14438,30 +14576,30 @@ fetched_2:
 	VDUP V9.D[0], V9.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F10
-	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
-	FMOVQ F10, (R7)
-	FMOVQ 16(R7), F10
-	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
-	FMOVQ F10, 16(R7)
-	FMOVQ 32(R7), F10
-	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
-	FMOVQ F10, 32(R7)
-	FMOVQ 48(R7), F10
-	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
-	FMOVQ F10, 48(R7)
-	FMOVQ 64(R7), F10
-	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
-	FMOVQ F10, 64(R7)
-	FMOVQ 80(R7), F10
-	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
-	FMOVQ F10, 80(R7)
-	FMOVQ 96(R7), F10
-	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
-	FMOVQ F10, 96(R7)
 	FMOVQ 112(R7), F10
 	WORD $0x4fc9110a // fmla v10.2d, v8.2d, v9.d[0]
 	FMOVQ F10, 112(R7)
+	FMOVQ 96(R7), F10
+	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
+	FMOVQ F10, 96(R7)
+	FMOVQ 80(R7), F10
+	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
+	FMOVQ F10, 80(R7)
+	FMOVQ 64(R7), F10
+	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
+	FMOVQ F10, 64(R7)
+	FMOVQ 48(R7), F10
+	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
+	FMOVQ F10, 48(R7)
+	FMOVQ 32(R7), F10
+	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
+	FMOVQ F10, 32(R7)
+	FMOVQ 16(R7), F10
+	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
+	FMOVQ F10, 16(R7)
+	FMOVQ (R7), F10
+	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
+	FMOVQ F10, (R7)
 
 skip_2:
 	ADD $4, R8
@@ -14538,9 +14676,9 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_3:
 	MOVD count+40(FP), R19
@@ -14550,42 +14688,42 @@ fetched_3:
 	VDUP V13.D[0], V13.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F14
-	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
-	FMOVQ F14, (R7)
-	FMOVQ 16(R7), F14
-	WORD $0x4fcd104e // fmla v14.2d, v2.2d, v13.d[0]
-	FMOVQ F14, 16(R7)
-	FMOVQ 32(R7), F14
-	WORD $0x4fcd106e // fmla v14.2d, v3.2d, v13.d[0]
-	FMOVQ F14, 32(R7)
-	FMOVQ 48(R7), F14
-	WORD $0x4fcd108e // fmla v14.2d, v4.2d, v13.d[0]
-	FMOVQ F14, 48(R7)
-	FMOVQ 64(R7), F14
-	WORD $0x4fcd10ae // fmla v14.2d, v5.2d, v13.d[0]
-	FMOVQ F14, 64(R7)
-	FMOVQ 80(R7), F14
-	WORD $0x4fcd10ce // fmla v14.2d, v6.2d, v13.d[0]
-	FMOVQ F14, 80(R7)
-	FMOVQ 96(R7), F14
-	WORD $0x4fcd10ee // fmla v14.2d, v7.2d, v13.d[0]
-	FMOVQ F14, 96(R7)
-	FMOVQ 112(R7), F14
-	WORD $0x4fcd110e // fmla v14.2d, v8.2d, v13.d[0]
-	FMOVQ F14, 112(R7)
-	FMOVQ 128(R7), F14
-	WORD $0x4fcd112e // fmla v14.2d, v9.2d, v13.d[0]
-	FMOVQ F14, 128(R7)
-	FMOVQ 144(R7), F14
-	WORD $0x4fcd114e // fmla v14.2d, v10.2d, v13.d[0]
-	FMOVQ F14, 144(R7)
-	FMOVQ 160(R7), F14
-	WORD $0x4fcd116e // fmla v14.2d, v11.2d, v13.d[0]
-	FMOVQ F14, 160(R7)
 	FMOVQ 176(R7), F14
 	WORD $0x4fcd118e // fmla v14.2d, v12.2d, v13.d[0]
 	FMOVQ F14, 176(R7)
+	FMOVQ 160(R7), F14
+	WORD $0x4fcd116e // fmla v14.2d, v11.2d, v13.d[0]
+	FMOVQ F14, 160(R7)
+	FMOVQ 144(R7), F14
+	WORD $0x4fcd114e // fmla v14.2d, v10.2d, v13.d[0]
+	FMOVQ F14, 144(R7)
+	FMOVQ 128(R7), F14
+	WORD $0x4fcd112e // fmla v14.2d, v9.2d, v13.d[0]
+	FMOVQ F14, 128(R7)
+	FMOVQ 112(R7), F14
+	WORD $0x4fcd110e // fmla v14.2d, v8.2d, v13.d[0]
+	FMOVQ F14, 112(R7)
+	FMOVQ 96(R7), F14
+	WORD $0x4fcd10ee // fmla v14.2d, v7.2d, v13.d[0]
+	FMOVQ F14, 96(R7)
+	FMOVQ 80(R7), F14
+	WORD $0x4fcd10ce // fmla v14.2d, v6.2d, v13.d[0]
+	FMOVQ F14, 80(R7)
+	FMOVQ 64(R7), F14
+	WORD $0x4fcd10ae // fmla v14.2d, v5.2d, v13.d[0]
+	FMOVQ F14, 64(R7)
+	FMOVQ 48(R7), F14
+	WORD $0x4fcd108e // fmla v14.2d, v4.2d, v13.d[0]
+	FMOVQ F14, 48(R7)
+	FMOVQ 32(R7), F14
+	WORD $0x4fcd106e // fmla v14.2d, v3.2d, v13.d[0]
+	FMOVQ F14, 32(R7)
+	FMOVQ 16(R7), F14
+	WORD $0x4fcd104e // fmla v14.2d, v2.2d, v13.d[0]
+	FMOVQ F14, 16(R7)
+	FMOVQ (R7), F14
+	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
+	FMOVQ F14, (R7)
 
 skip_3:
 	ADD $4, R8
@@ -14670,10 +14808,10 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_4:
 	MOVD count+40(FP), R19
@@ -14683,54 +14821,54 @@ fetched_4:
 	VDUP V17.D[0], V17.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F18
-	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
-	FMOVQ F18, (R7)
-	FMOVQ 16(R7), F18
-	WORD $0x4fd11052 // fmla v18.2d, v2.2d, v17.d[0]
-	FMOVQ F18, 16(R7)
-	FMOVQ 32(R7), F18
-	WORD $0x4fd11072 // fmla v18.2d, v3.2d, v17.d[0]
-	FMOVQ F18, 32(R7)
-	FMOVQ 48(R7), F18
-	WORD $0x4fd11092 // fmla v18.2d, v4.2d, v17.d[0]
-	FMOVQ F18, 48(R7)
-	FMOVQ 64(R7), F18
-	WORD $0x4fd110b2 // fmla v18.2d, v5.2d, v17.d[0]
-	FMOVQ F18, 64(R7)
-	FMOVQ 80(R7), F18
-	WORD $0x4fd110d2 // fmla v18.2d, v6.2d, v17.d[0]
-	FMOVQ F18, 80(R7)
-	FMOVQ 96(R7), F18
-	WORD $0x4fd110f2 // fmla v18.2d, v7.2d, v17.d[0]
-	FMOVQ F18, 96(R7)
-	FMOVQ 112(R7), F18
-	WORD $0x4fd11112 // fmla v18.2d, v8.2d, v17.d[0]
-	FMOVQ F18, 112(R7)
-	FMOVQ 128(R7), F18
-	WORD $0x4fd11132 // fmla v18.2d, v9.2d, v17.d[0]
-	FMOVQ F18, 128(R7)
-	FMOVQ 144(R7), F18
-	WORD $0x4fd11152 // fmla v18.2d, v10.2d, v17.d[0]
-	FMOVQ F18, 144(R7)
-	FMOVQ 160(R7), F18
-	WORD $0x4fd11172 // fmla v18.2d, v11.2d, v17.d[0]
-	FMOVQ F18, 160(R7)
-	FMOVQ 176(R7), F18
-	WORD $0x4fd11192 // fmla v18.2d, v12.2d, v17.d[0]
-	FMOVQ F18, 176(R7)
-	FMOVQ 192(R7), F18
-	WORD $0x4fd111b2 // fmla v18.2d, v13.2d, v17.d[0]
-	FMOVQ F18, 192(R7)
-	FMOVQ 208(R7), F18
-	WORD $0x4fd111d2 // fmla v18.2d, v14.2d, v17.d[0]
-	FMOVQ F18, 208(R7)
-	FMOVQ 224(R7), F18
-	WORD $0x4fd111f2 // fmla v18.2d, v15.2d, v17.d[0]
-	FMOVQ F18, 224(R7)
 	FMOVQ 240(R7), F18
 	WORD $0x4fd11212 // fmla v18.2d, v16.2d, v17.d[0]
 	FMOVQ F18, 240(R7)
+	FMOVQ 224(R7), F18
+	WORD $0x4fd111f2 // fmla v18.2d, v15.2d, v17.d[0]
+	FMOVQ F18, 224(R7)
+	FMOVQ 208(R7), F18
+	WORD $0x4fd111d2 // fmla v18.2d, v14.2d, v17.d[0]
+	FMOVQ F18, 208(R7)
+	FMOVQ 192(R7), F18
+	WORD $0x4fd111b2 // fmla v18.2d, v13.2d, v17.d[0]
+	FMOVQ F18, 192(R7)
+	FMOVQ 176(R7), F18
+	WORD $0x4fd11192 // fmla v18.2d, v12.2d, v17.d[0]
+	FMOVQ F18, 176(R7)
+	FMOVQ 160(R7), F18
+	WORD $0x4fd11172 // fmla v18.2d, v11.2d, v17.d[0]
+	FMOVQ F18, 160(R7)
+	FMOVQ 144(R7), F18
+	WORD $0x4fd11152 // fmla v18.2d, v10.2d, v17.d[0]
+	FMOVQ F18, 144(R7)
+	FMOVQ 128(R7), F18
+	WORD $0x4fd11132 // fmla v18.2d, v9.2d, v17.d[0]
+	FMOVQ F18, 128(R7)
+	FMOVQ 112(R7), F18
+	WORD $0x4fd11112 // fmla v18.2d, v8.2d, v17.d[0]
+	FMOVQ F18, 112(R7)
+	FMOVQ 96(R7), F18
+	WORD $0x4fd110f2 // fmla v18.2d, v7.2d, v17.d[0]
+	FMOVQ F18, 96(R7)
+	FMOVQ 80(R7), F18
+	WORD $0x4fd110d2 // fmla v18.2d, v6.2d, v17.d[0]
+	FMOVQ F18, 80(R7)
+	FMOVQ 64(R7), F18
+	WORD $0x4fd110b2 // fmla v18.2d, v5.2d, v17.d[0]
+	FMOVQ F18, 64(R7)
+	FMOVQ 48(R7), F18
+	WORD $0x4fd11092 // fmla v18.2d, v4.2d, v17.d[0]
+	FMOVQ F18, 48(R7)
+	FMOVQ 32(R7), F18
+	WORD $0x4fd11072 // fmla v18.2d, v3.2d, v17.d[0]
+	FMOVQ F18, 32(R7)
+	FMOVQ 16(R7), F18
+	WORD $0x4fd11052 // fmla v18.2d, v2.2d, v17.d[0]
+	FMOVQ F18, 16(R7)
+	FMOVQ (R7), F18
+	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
+	FMOVQ F18, (R7)
 
 skip_4:
 	ADD $4, R8
@@ -14823,11 +14961,11 @@ entry_5:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_5:
 	MOVD count+40(FP), R19
@@ -14837,66 +14975,66 @@ fetched_5:
 	VDUP V21.D[0], V21.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F22
-	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
-	FMOVQ F22, (R7)
-	FMOVQ 16(R7), F22
-	WORD $0x4fd51056 // fmla v22.2d, v2.2d, v21.d[0]
-	FMOVQ F22, 16(R7)
-	FMOVQ 32(R7), F22
-	WORD $0x4fd51076 // fmla v22.2d, v3.2d, v21.d[0]
-	FMOVQ F22, 32(R7)
-	FMOVQ 48(R7), F22
-	WORD $0x4fd51096 // fmla v22.2d, v4.2d, v21.d[0]
-	FMOVQ F22, 48(R7)
-	FMOVQ 64(R7), F22
-	WORD $0x4fd510b6 // fmla v22.2d, v5.2d, v21.d[0]
-	FMOVQ F22, 64(R7)
-	FMOVQ 80(R7), F22
-	WORD $0x4fd510d6 // fmla v22.2d, v6.2d, v21.d[0]
-	FMOVQ F22, 80(R7)
-	FMOVQ 96(R7), F22
-	WORD $0x4fd510f6 // fmla v22.2d, v7.2d, v21.d[0]
-	FMOVQ F22, 96(R7)
-	FMOVQ 112(R7), F22
-	WORD $0x4fd51116 // fmla v22.2d, v8.2d, v21.d[0]
-	FMOVQ F22, 112(R7)
-	FMOVQ 128(R7), F22
-	WORD $0x4fd51136 // fmla v22.2d, v9.2d, v21.d[0]
-	FMOVQ F22, 128(R7)
-	FMOVQ 144(R7), F22
-	WORD $0x4fd51156 // fmla v22.2d, v10.2d, v21.d[0]
-	FMOVQ F22, 144(R7)
-	FMOVQ 160(R7), F22
-	WORD $0x4fd51176 // fmla v22.2d, v11.2d, v21.d[0]
-	FMOVQ F22, 160(R7)
-	FMOVQ 176(R7), F22
-	WORD $0x4fd51196 // fmla v22.2d, v12.2d, v21.d[0]
-	FMOVQ F22, 176(R7)
-	FMOVQ 192(R7), F22
-	WORD $0x4fd511b6 // fmla v22.2d, v13.2d, v21.d[0]
-	FMOVQ F22, 192(R7)
-	FMOVQ 208(R7), F22
-	WORD $0x4fd511d6 // fmla v22.2d, v14.2d, v21.d[0]
-	FMOVQ F22, 208(R7)
-	FMOVQ 224(R7), F22
-	WORD $0x4fd511f6 // fmla v22.2d, v15.2d, v21.d[0]
-	FMOVQ F22, 224(R7)
-	FMOVQ 240(R7), F22
-	WORD $0x4fd51216 // fmla v22.2d, v16.2d, v21.d[0]
-	FMOVQ F22, 240(R7)
-	FMOVQ 256(R7), F22
-	WORD $0x4fd51236 // fmla v22.2d, v17.2d, v21.d[0]
-	FMOVQ F22, 256(R7)
-	FMOVQ 272(R7), F22
-	WORD $0x4fd51256 // fmla v22.2d, v18.2d, v21.d[0]
-	FMOVQ F22, 272(R7)
-	FMOVQ 288(R7), F22
-	WORD $0x4fd51276 // fmla v22.2d, v19.2d, v21.d[0]
-	FMOVQ F22, 288(R7)
 	FMOVQ 304(R7), F22
 	WORD $0x4fd51296 // fmla v22.2d, v20.2d, v21.d[0]
 	FMOVQ F22, 304(R7)
+	FMOVQ 288(R7), F22
+	WORD $0x4fd51276 // fmla v22.2d, v19.2d, v21.d[0]
+	FMOVQ F22, 288(R7)
+	FMOVQ 272(R7), F22
+	WORD $0x4fd51256 // fmla v22.2d, v18.2d, v21.d[0]
+	FMOVQ F22, 272(R7)
+	FMOVQ 256(R7), F22
+	WORD $0x4fd51236 // fmla v22.2d, v17.2d, v21.d[0]
+	FMOVQ F22, 256(R7)
+	FMOVQ 240(R7), F22
+	WORD $0x4fd51216 // fmla v22.2d, v16.2d, v21.d[0]
+	FMOVQ F22, 240(R7)
+	FMOVQ 224(R7), F22
+	WORD $0x4fd511f6 // fmla v22.2d, v15.2d, v21.d[0]
+	FMOVQ F22, 224(R7)
+	FMOVQ 208(R7), F22
+	WORD $0x4fd511d6 // fmla v22.2d, v14.2d, v21.d[0]
+	FMOVQ F22, 208(R7)
+	FMOVQ 192(R7), F22
+	WORD $0x4fd511b6 // fmla v22.2d, v13.2d, v21.d[0]
+	FMOVQ F22, 192(R7)
+	FMOVQ 176(R7), F22
+	WORD $0x4fd51196 // fmla v22.2d, v12.2d, v21.d[0]
+	FMOVQ F22, 176(R7)
+	FMOVQ 160(R7), F22
+	WORD $0x4fd51176 // fmla v22.2d, v11.2d, v21.d[0]
+	FMOVQ F22, 160(R7)
+	FMOVQ 144(R7), F22
+	WORD $0x4fd51156 // fmla v22.2d, v10.2d, v21.d[0]
+	FMOVQ F22, 144(R7)
+	FMOVQ 128(R7), F22
+	WORD $0x4fd51136 // fmla v22.2d, v9.2d, v21.d[0]
+	FMOVQ F22, 128(R7)
+	FMOVQ 112(R7), F22
+	WORD $0x4fd51116 // fmla v22.2d, v8.2d, v21.d[0]
+	FMOVQ F22, 112(R7)
+	FMOVQ 96(R7), F22
+	WORD $0x4fd510f6 // fmla v22.2d, v7.2d, v21.d[0]
+	FMOVQ F22, 96(R7)
+	FMOVQ 80(R7), F22
+	WORD $0x4fd510d6 // fmla v22.2d, v6.2d, v21.d[0]
+	FMOVQ F22, 80(R7)
+	FMOVQ 64(R7), F22
+	WORD $0x4fd510b6 // fmla v22.2d, v5.2d, v21.d[0]
+	FMOVQ F22, 64(R7)
+	FMOVQ 48(R7), F22
+	WORD $0x4fd51096 // fmla v22.2d, v4.2d, v21.d[0]
+	FMOVQ F22, 48(R7)
+	FMOVQ 32(R7), F22
+	WORD $0x4fd51076 // fmla v22.2d, v3.2d, v21.d[0]
+	FMOVQ F22, 32(R7)
+	FMOVQ 16(R7), F22
+	WORD $0x4fd51056 // fmla v22.2d, v2.2d, v21.d[0]
+	FMOVQ F22, 16(R7)
+	FMOVQ (R7), F22
+	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
+	FMOVQ F22, (R7)
 
 skip_5:
 	ADD $4, R8
@@ -14997,12 +15135,12 @@ entry_6:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM (R11), PLDL1KEEP
-	PRFM 64(R11), PLDL1KEEP
-	PRFM 128(R11), PLDL1KEEP
-	PRFM 192(R11), PLDL1KEEP
-	PRFM 256(R11), PLDL1KEEP
 	PRFM 320(R11), PLDL1KEEP
+	PRFM 256(R11), PLDL1KEEP
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
 
 fetched_6:
 	MOVD count+40(FP), R19
@@ -15012,78 +15150,78 @@ fetched_6:
 	VDUP V25.D[0], V25.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ (R7), F26
-	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
-	FMOVQ F26, (R7)
-	FMOVQ 16(R7), F26
-	WORD $0x4fd9105a // fmla v26.2d, v2.2d, v25.d[0]
-	FMOVQ F26, 16(R7)
-	FMOVQ 32(R7), F26
-	WORD $0x4fd9107a // fmla v26.2d, v3.2d, v25.d[0]
-	FMOVQ F26, 32(R7)
-	FMOVQ 48(R7), F26
-	WORD $0x4fd9109a // fmla v26.2d, v4.2d, v25.d[0]
-	FMOVQ F26, 48(R7)
-	FMOVQ 64(R7), F26
-	WORD $0x4fd910ba // fmla v26.2d, v5.2d, v25.d[0]
-	FMOVQ F26, 64(R7)
-	FMOVQ 80(R7), F26
-	WORD $0x4fd910da // fmla v26.2d, v6.2d, v25.d[0]
-	FMOVQ F26, 80(R7)
-	FMOVQ 96(R7), F26
-	WORD $0x4fd910fa // fmla v26.2d, v7.2d, v25.d[0]
-	FMOVQ F26, 96(R7)
-	FMOVQ 112(R7), F26
-	WORD $0x4fd9111a // fmla v26.2d, v8.2d, v25.d[0]
-	FMOVQ F26, 112(R7)
-	FMOVQ 128(R7), F26
-	WORD $0x4fd9113a // fmla v26.2d, v9.2d, v25.d[0]
-	FMOVQ F26, 128(R7)
-	FMOVQ 144(R7), F26
-	WORD $0x4fd9115a // fmla v26.2d, v10.2d, v25.d[0]
-	FMOVQ F26, 144(R7)
-	FMOVQ 160(R7), F26
-	WORD $0x4fd9117a // fmla v26.2d, v11.2d, v25.d[0]
-	FMOVQ F26, 160(R7)
-	FMOVQ 176(R7), F26
-	WORD $0x4fd9119a // fmla v26.2d, v12.2d, v25.d[0]
-	FMOVQ F26, 176(R7)
-	FMOVQ 192(R7), F26
-	WORD $0x4fd911ba // fmla v26.2d, v13.2d, v25.d[0]
-	FMOVQ F26, 192(R7)
-	FMOVQ 208(R7), F26
-	WORD $0x4fd911da // fmla v26.2d, v14.2d, v25.d[0]
-	FMOVQ F26, 208(R7)
-	FMOVQ 224(R7), F26
-	WORD $0x4fd911fa // fmla v26.2d, v15.2d, v25.d[0]
-	FMOVQ F26, 224(R7)
-	FMOVQ 240(R7), F26
-	WORD $0x4fd9121a // fmla v26.2d, v16.2d, v25.d[0]
-	FMOVQ F26, 240(R7)
-	FMOVQ 256(R7), F26
-	WORD $0x4fd9123a // fmla v26.2d, v17.2d, v25.d[0]
-	FMOVQ F26, 256(R7)
-	FMOVQ 272(R7), F26
-	WORD $0x4fd9125a // fmla v26.2d, v18.2d, v25.d[0]
-	FMOVQ F26, 272(R7)
-	FMOVQ 288(R7), F26
-	WORD $0x4fd9127a // fmla v26.2d, v19.2d, v25.d[0]
-	FMOVQ F26, 288(R7)
-	FMOVQ 304(R7), F26
-	WORD $0x4fd9129a // fmla v26.2d, v20.2d, v25.d[0]
-	FMOVQ F26, 304(R7)
-	FMOVQ 320(R7), F26
-	WORD $0x4fd912ba // fmla v26.2d, v21.2d, v25.d[0]
-	FMOVQ F26, 320(R7)
-	FMOVQ 336(R7), F26
-	WORD $0x4fd912da // fmla v26.2d, v22.2d, v25.d[0]
-	FMOVQ F26, 336(R7)
-	FMOVQ 352(R7), F26
-	WORD $0x4fd912fa // fmla v26.2d, v23.2d, v25.d[0]
-	FMOVQ F26, 352(R7)
 	FMOVQ 368(R7), F26
 	WORD $0x4fd9131a // fmla v26.2d, v24.2d, v25.d[0]
 	FMOVQ F26, 368(R7)
+	FMOVQ 352(R7), F26
+	WORD $0x4fd912fa // fmla v26.2d, v23.2d, v25.d[0]
+	FMOVQ F26, 352(R7)
+	FMOVQ 336(R7), F26
+	WORD $0x4fd912da // fmla v26.2d, v22.2d, v25.d[0]
+	FMOVQ F26, 336(R7)
+	FMOVQ 320(R7), F26
+	WORD $0x4fd912ba // fmla v26.2d, v21.2d, v25.d[0]
+	FMOVQ F26, 320(R7)
+	FMOVQ 304(R7), F26
+	WORD $0x4fd9129a // fmla v26.2d, v20.2d, v25.d[0]
+	FMOVQ F26, 304(R7)
+	FMOVQ 288(R7), F26
+	WORD $0x4fd9127a // fmla v26.2d, v19.2d, v25.d[0]
+	FMOVQ F26, 288(R7)
+	FMOVQ 272(R7), F26
+	WORD $0x4fd9125a // fmla v26.2d, v18.2d, v25.d[0]
+	FMOVQ F26, 272(R7)
+	FMOVQ 256(R7), F26
+	WORD $0x4fd9123a // fmla v26.2d, v17.2d, v25.d[0]
+	FMOVQ F26, 256(R7)
+	FMOVQ 240(R7), F26
+	WORD $0x4fd9121a // fmla v26.2d, v16.2d, v25.d[0]
+	FMOVQ F26, 240(R7)
+	FMOVQ 224(R7), F26
+	WORD $0x4fd911fa // fmla v26.2d, v15.2d, v25.d[0]
+	FMOVQ F26, 224(R7)
+	FMOVQ 208(R7), F26
+	WORD $0x4fd911da // fmla v26.2d, v14.2d, v25.d[0]
+	FMOVQ F26, 208(R7)
+	FMOVQ 192(R7), F26
+	WORD $0x4fd911ba // fmla v26.2d, v13.2d, v25.d[0]
+	FMOVQ F26, 192(R7)
+	FMOVQ 176(R7), F26
+	WORD $0x4fd9119a // fmla v26.2d, v12.2d, v25.d[0]
+	FMOVQ F26, 176(R7)
+	FMOVQ 160(R7), F26
+	WORD $0x4fd9117a // fmla v26.2d, v11.2d, v25.d[0]
+	FMOVQ F26, 160(R7)
+	FMOVQ 144(R7), F26
+	WORD $0x4fd9115a // fmla v26.2d, v10.2d, v25.d[0]
+	FMOVQ F26, 144(R7)
+	FMOVQ 128(R7), F26
+	WORD $0x4fd9113a // fmla v26.2d, v9.2d, v25.d[0]
+	FMOVQ F26, 128(R7)
+	FMOVQ 112(R7), F26
+	WORD $0x4fd9111a // fmla v26.2d, v8.2d, v25.d[0]
+	FMOVQ F26, 112(R7)
+	FMOVQ 96(R7), F26
+	WORD $0x4fd910fa // fmla v26.2d, v7.2d, v25.d[0]
+	FMOVQ F26, 96(R7)
+	FMOVQ 80(R7), F26
+	WORD $0x4fd910da // fmla v26.2d, v6.2d, v25.d[0]
+	FMOVQ F26, 80(R7)
+	FMOVQ 64(R7), F26
+	WORD $0x4fd910ba // fmla v26.2d, v5.2d, v25.d[0]
+	FMOVQ F26, 64(R7)
+	FMOVQ 48(R7), F26
+	WORD $0x4fd9109a // fmla v26.2d, v4.2d, v25.d[0]
+	FMOVQ F26, 48(R7)
+	FMOVQ 32(R7), F26
+	WORD $0x4fd9107a // fmla v26.2d, v3.2d, v25.d[0]
+	FMOVQ F26, 32(R7)
+	FMOVQ 16(R7), F26
+	WORD $0x4fd9105a // fmla v26.2d, v2.2d, v25.d[0]
+	FMOVQ F26, 16(R7)
+	FMOVQ (R7), F26
+	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
+	FMOVQ F26, (R7)
 
 skip_6:
 	ADD $4, R8

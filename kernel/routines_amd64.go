@@ -223,22 +223,22 @@ func prefixSumsAVX512F32(dst, src *float32, rows, width, stride int)
 func suffixSumsAVX512F32(dst, src *float32, rows, width, stride int)
 
 //go:noescape
-func gatherRampsAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseAVX512F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
 func narrowAVX512F32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
@@ -446,22 +446,22 @@ func prefixSumsAVX512F64(dst, src *float64, rows, width, stride int)
 func suffixSumsAVX512F64(dst, src *float64, rows, width, stride int)
 
 //go:noescape
-func gatherRampsAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseAVX512F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 func avx2F32() *routines[float32] {
 	r := new(routines[float32])
@@ -661,22 +661,22 @@ func prefixSumsAVX2F32(dst, src *float32, rows, width, stride int)
 func suffixSumsAVX2F32(dst, src *float32, rows, width, stride int)
 
 //go:noescape
-func gatherRampsAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseAVX2F32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
 func narrowAVX2F32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
@@ -878,19 +878,19 @@ func prefixSumsAVX2F64(dst, src *float64, rows, width, stride int)
 func suffixSumsAVX2F64(dst, src *float64, rows, width, stride int)
 
 //go:noescape
-func gatherRampsAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseAVX2F64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)

@@ -215,22 +215,22 @@ func prefixSumsNEONF32(dst, src *float32, rows, width, stride int)
 func suffixSumsNEONF32(dst, src *float32, rows, width, stride int)
 
 //go:noescape
-func gatherRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
 func narrowNEONF32(dst *float32, x, offset, factor, shift *float64, width int) (faults int)
@@ -432,19 +432,19 @@ func prefixSumsNEONF64(dst, src *float64, rows, width, stride int)
 func suffixSumsNEONF64(dst, src *float64, rows, width, stride int)
 
 //go:noescape
-func gatherRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterCodesNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func gatherSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func gatherSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
 
 //go:noescape
-func scatterSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate int)
+func scatterSparseNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)

@@ -1,6 +1,9 @@
 package main
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 func lookupRoutines() []routine {
 	const sumsSignature = "dst, src *T, rows, width, stride int"
@@ -25,7 +28,7 @@ func lookupRoutines() []routine {
 		},
 	}
 	for _, k := range []lookupKind{{"Ramps", "rampIndex"}, {"Codes", "codeIndex"}, {"Sparse", "sparseIndex"}} {
-		const signature = "units, table *T, indexes *int32, values *T, starts *int, count, rows, width, unitStride, tableStride, accumulate int"
+		const signature = "units, table *T, indexes *int32, values *T, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int"
 		routines = append(routines,
 			routine{
 				name: "gather" + k.name, slot: "gather[" + k.constant + "]", signature: signature, body: k.gather,
@@ -137,7 +140,7 @@ type term struct {
 // dependent operations short.
 func (k lookupKind) gather(f *function) {
 	k.eachRow(f, true, func(units []vector, terms []term) {
-		for v, sum := range units {
+		for v, sum := range slices.Backward(units) {
 			offset := v * f.vectorBytes
 			if len(terms) == 1 {
 				f.mulAddLoaded(sum, terms[0].row.at(offset), terms[0].factor)
@@ -156,8 +159,8 @@ func (k lookupKind) gather(f *function) {
 func (k lookupKind) scatter(f *function) {
 	k.eachRow(f, false, func(units []vector, terms []term) {
 		sum := f.takeVector()
-		for _, t := range terms {
-			for v, delta := range units {
+		for _, t := range slices.Backward(terms) {
+			for v, delta := range slices.Backward(units) {
 				f.load(sum, t.row.at(v*f.vectorBytes))
 				f.mulAddScalar(sum, delta, t.factor)
 				f.store(t.row.at(v*f.vectorBytes), sum)
@@ -168,7 +171,8 @@ func (k lookupKind) scatter(f *function) {
 }
 
 // eachRow holds a tile of one row of units in registers, and visits
-// the same part of each row of the table that it selects.
+// the same part of each row of the table that it selects. A visit goes from the last
+// line to the first, as rising addresses set off a hardware prefetcher that halves the rate of loads.
 func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vector, terms []term)) {
 	one := f.takeVector()
 	f.loadConstant(one, f.bits(1), "1")
@@ -247,16 +251,24 @@ func (t tablePart) fetchAhead(f *function, indexes register) {
 	const distance = 48 * indexBytes
 	index, done := f.registerWith(indexes, immediate(distance)), f.label("fetched")
 	f.jumpIf(index, atLeast, f.arg("end"), done)
-	f.loadIndex(index, index.at(0))
-	t.find(f, index)
-	for line := range t.lines {
-		f.prefetch(index.at(line*lineBytes), 1)
-	}
+	t.fetch(f, index, index.at(0))
 	f.place(done)
 	f.releaseRegisters(index)
 }
 
+// fetch prefetches the row whose index is at an address.
+func (t tablePart) fetch(f *function, spare register, index address) {
+	f.loadIndex(spare, index)
+	t.find(f, spare)
+	for line := t.lines - 1; line >= 0; line-- {
+		f.prefetch(spare.at(line*lineBytes), 1)
+	}
+}
+
 const indexBytes, intBytes = 4, 8
+
+// codeRowsAhead is within the line of padding that follows the indexes.
+const codeRowsAhead = 4
 
 // eachEntry visits the entries of one row, and moves place, which is that row's
 // offset in the entries or the starts, to the next.
@@ -281,6 +293,9 @@ func (k lookupKind) eachEntry(f *function, place register, table tablePart, visi
 	}
 	index, factor := f.takeRegister(), f.takeVector()
 	entry, skip := f.here("entry"), f.label("skip")
+	if k.name == "Codes" {
+		f.unlessZero(f.arg("prefetch"), "fetched", func() { table.fetch(f, index, indexes.at(codeRowsAhead*f.bytes)) })
+	}
 	f.loadIndex(index, indexes.at(0))
 	if k.name == "Sparse" {
 		table.fetchAhead(f, indexes)

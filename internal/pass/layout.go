@@ -97,7 +97,8 @@ func newLayout[T Float](in Row, layers []Layer) Layout {
 	for i := range layers {
 		l := &layers[i]
 		lay.listSources(l)
-		l.wide = cheaperWide[T](l.Terms, l.Units, lay.blockPanels)
+		l.LooksUp = lay.tableRows > 0 && slices.Contains(l.From, Lookups)
+		l.wide = cheaperWide[T](l, lay.blockPanels)
 		l.Offset, l.Stride = lay.Size, roundUp(l.Units, kernel.QuadLanes[T]())
 		if l.wide {
 			// An odd number of lines spreads a column over all cache sets.
@@ -112,7 +113,7 @@ func newLayout[T Float](in Row, layers []Layer) Layout {
 			lay.Size += l.Sources[k].Terms * l.Stride
 		}
 		lay.Size = roundUp(lay.Size, lanes)
-		if l.LooksUp = lay.tableRows > 0 && slices.Contains(l.From, Lookups); l.LooksUp {
+		if l.LooksUp {
 			l.TableOffset, l.TableStride = lay.Size, roundUp(l.Units, lanes)
 			lay.Size += lay.tableRows * l.TableStride
 		}
@@ -163,9 +164,12 @@ func (lay *Layout) listSources(l *Layer) {
 
 // cheaperWide compares the two ways to sum a layer's gradient, in vector
 // operations per line of rows.
-func cheaperWide[T Float](terms, units, blockPanels int) bool {
-	const transposeCost, foldCost = 5, 3
-	lines := kernel.Lines[T](units)
+func cheaperWide[T Float](l *Layer, blockPanels int) bool {
+	const foldCost = 3
+	terms, units, lines, transposeCost := l.Terms, l.Units, kernel.Lines[T](l.Units), 5
+	if l.LooksUp { // its deltas are transposed anyway
+		transposeCost = 0
+	}
 	wide := int64(terms+transposeCost) * int64(lines*kernel.Lanes[T]())
 	if lines == 1 {
 		wide += wide / 3 // too few sums in flight to hide their latency

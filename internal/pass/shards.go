@@ -39,7 +39,7 @@ const (
 	// as short as two panels, which costs a core or two under 2%.
 	longUpdate, manyPieces = 1 << 20, 8
 	// A shard's rows take at least tableShare times as long as clearing and adding its tables.
-	tableShare = 32
+	tableShare = 64
 )
 
 // NewSharding returns the shards of the rows from first up to end.

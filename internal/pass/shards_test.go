@@ -82,5 +82,5 @@ func TestALongUpdateHasEightPiecesOfWork(t *testing.T) {
 func TestLargeTablesHaveFewShards(t *testing.T) {
 	cost := Cost{Line: 20_000, Shard: 1 << 20, Grain: 16}
 	assert.Equal(t, 1, NewSharding[float32](0, 1000, cost).Count)
-	assert.Equal(t, 256, NewSharding[float32](0, 10_000_000, cost).Count)
+	assert.Equal(t, 256, NewSharding[float32](0, 20_000_000, cost).Count)
 }
