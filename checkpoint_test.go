@@ -89,7 +89,7 @@ func TestSearchHasTheSameBitsEverywhere(t *testing.T) {
 	skipOnGeneric(t)
 	x, y := saddle(1, 100, 0.3)
 	model, _ := mustFit(t, x, y, Options{RowWeights: uniformRows[float64](3, 1, 100, 0.5, 2)[0], Epochs: 40})
-	assert.Equal(t, "aab792c67b8a2260", fmt.Sprintf("%.8x", sha256.Sum256(savedBytes(t, model))))
+	assert.Equal(t, "eea0a999d0da5412", fmt.Sprintf("%.8x", sha256.Sum256(savedBytes(t, model))))
 }
 
 func TestResumeNamesWhatDiffers(t *testing.T) {

@@ -37,6 +37,8 @@ type Objective[T Float] struct {
 	pool          *parallel.Pool
 	sum           *parallel.Sum[T]
 	backprops     []*pass.Backprop[T] // for each worker that has needed one
+	team          *pass.Team[T]       // likewise, once needed
+	teamShards    []pass.Shard[T]
 	cluster       parallel.Cluster
 	ranksSum      *cluster.Sum[T] // nil unless there are several ranks
 
@@ -320,10 +322,12 @@ func (o *Objective[T]) sumShards(first, count int) (loss float64, gradient []T) 
 		o.firstShard = first
 	}
 	o.sum.Begin(count)
-	switch part := (pass.Sharding{Count: count}); {
+	switch schedule := o.shards.Schedule(count, o.pool.Workers()); {
+	case schedule == pass.ByPhases:
+		o.sumByPhases(count)
 	case count == 1:
 		return o.runShard(0, 0, o.pool)
-	case part.SharesProducts(o.pool.Workers(), o.cost):
+	case schedule == pass.ByProducts:
 		for shard := range count {
 			o.sumShard(0, shard, o.pool)
 		}
@@ -334,6 +338,25 @@ func (o *Objective[T]) sumShards(first, count int) (loss float64, gradient []T) 
 		gradient, loss = o.sum.Total()
 	}
 	return loss, gradient
+}
+
+// sumByPhases takes fewer shards than there are workers.
+func (o *Objective[T]) sumByPhases(count int) {
+	if o.team == nil {
+		o.team = o.plan.NewTeam(o.pool)
+	}
+	o.teamShards = o.teamShards[:0]
+	for i := range count {
+		shard := pass.Shard[T]{Rows: o.shards.Rows(o.firstShard + i)}
+		if o.withGradient {
+			shard.Gradient = o.sum.Vector(i)
+		}
+		o.teamShards = append(o.teamShards, shard)
+	}
+	o.team.Run(o.teamShards, o.stop)
+	for i, shard := range o.teamShards {
+		o.sum.Put(i, i, shard.Gradient, shard.Loss) // as if from different workers, so that all share the additions
+	}
 }
 
 // backprop returns a worker's workspace, whose large products helpers share unless they are nil.
@@ -349,8 +372,8 @@ func (o *Objective[T]) runShard(worker, shard int, helpers *parallel.Pool) (loss
 	if o.withGradient {
 		gradient = o.sum.Vector(worker)
 	}
-	shard += o.firstShard
-	return o.backprop(worker, helpers).Run(gradient, o.shards.Start(shard), o.shards.Start(shard+1), o.stop), gradient
+	rows := o.shards.Rows(o.firstShard + shard)
+	return o.backprop(worker, helpers).Run(gradient, rows.First, rows.End, o.stop), gradient
 }
 
 func (o *Objective[T]) sumShard(worker, shard int, helpers *parallel.Pool) {

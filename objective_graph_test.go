@@ -244,7 +244,7 @@ func TestFrozenWeightsHaveNoGradientAndTheRestKeepTheirs(t *testing.T) {
 }
 
 // As no machine runs every path, they meet in this digest of gradients.
-const graphDigest = "df06942c45176e775663da22"
+const graphDigest = "1dec3580662ec18b0f53c33c"
 
 func TestGraphGradientsHaveTheSameBitsEverywhere(t *testing.T) {
 	allowWorkers(t, 5)

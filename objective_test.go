@@ -13,6 +13,7 @@ import (
 	"github.com/rprop/rprop/internal/race"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
+	"github.com/rprop/rprop/parallel"
 )
 
 func TestGradientAgreesWithFiniteDifferences(t *testing.T) {
@@ -166,13 +167,80 @@ func TestFloat32GradientOverTenMillionRows(t *testing.T) {
 
 func TestSharingProductsChangesNoBit(t *testing.T) {
 	allowWorkers(t, 8)
-	net, data := randomProblem[float32](t, topology(network.SiLU, network.Softmax, 300, 128, 70), 256)
+	net, data := randomProblem[float32](t, topology(network.SiLU, network.Softmax, 300, 256, 70), 128)
 	objective, err := NewObjective(net, data, Config{})
 	require.NoError(t, err)
 	shards := pass.NewSharding[float32](0, data.Rows(), objective.cost)
-	require.True(t, shards.Count > 1 && shards.SharesProducts(8, objective.cost))
+	require.True(t, shards.Count > 1 && shards.Schedule(shards.Count, 8) == pass.ByProducts)
 	wantLoss, want := gradientOf(t, net, data, Config{Workers: 1})
 	loss, got := gradientOf(t, net, data, Config{Workers: 8})
 	assert.Equal(t, wantLoss, loss)
 	assert.True(t, slices.Equal(want, got))
+}
+
+func TestATeamChangesNoBit(t *testing.T) {
+	allowWorkers(t, 8)
+	cubic := func(outputs, targets, losses, slopes []float64) {
+		for row := range losses {
+			miss := outputs[row] - targets[row]
+			losses[row], slopes[row] = miss*miss*miss, 3*miss*miss
+		}
+	}
+	for _, path := range kernel.Paths() {
+		net, data := lookupProblem[float32](t, network.SiLU, network.Layer{Units: 3})
+		checkTeam(t, net, data, Config{Kernel: path, Quantiles: []float64{0.1, 0.5, 0.9}})
+		double, doubleData := lookupProblem[float64](t, network.Tanh, network.Layer{Units: 1, Activation: network.Sigmoid})
+		checkTeam(t, double, doubleData, Config{Kernel: path, CustomLoss: cubic})
+		spec := double.Spec()
+		spec.Layers[0].Frozen, spec.Layers[2].Frozen = true, true
+		frozen, err := network.New[float64](spec)
+		require.NoError(t, err)
+		checkTeam(t, frozen, doubleData, Config{Kernel: path})
+	}
+	net, data := randomProblem[float32](t, topology(network.ReLU, network.Softmax, 130, 64, 48, 3), 2500)
+	checkTeam(t, net, data, Config{})
+	if kernel.Paths()[0].CheckBFloat16() == nil {
+		checkTeam(t, net, data, Config{BFloat16: true})
+	}
+}
+
+// checkTeam compares teams with one workspace, on shards that start and end anywhere.
+func checkTeam[T Float](t *testing.T, net *network.Network[T], data *network.Data[T], config Config) {
+	plan, err := newPlan(net, data, &config)
+	require.NoError(t, err)
+	alone, size := plan.NewBackprop(), len(net.Params())
+	for _, workers := range []int{2, 7} {
+		pool := parallel.NewPool(workers)
+		defer pool.Close()
+		team, gradients := plan.NewTeam(pool), [][]T{kernel.Alloc[T](size), kernel.Alloc[T](size), kernel.Alloc[T](size)}
+		for _, cuts := range [][]int{{3, 4}, {21, 70, 128, 131}, {0, data.Rows()}, {50, 83, data.Rows()}} {
+			var shards, lossesOnly []pass.Shard[T]
+			for i, end := range cuts[1:] {
+				rows := pass.Span{First: cuts[i], End: end}
+				shards, lossesOnly = append(shards, pass.Shard[T]{Rows: rows, Gradient: gradients[i]}), append(lossesOnly, pass.Shard[T]{Rows: rows})
+			}
+			team.Run(shards, nil)
+			team.Run(lossesOnly, nil)
+			for i, shard := range shards {
+				want := kernel.Alloc[T](size)
+				loss := alone.Run(want, shard.Rows.First, shard.Rows.End, nil)
+				assert.Equal(t, []float64{loss, loss}, []float64{shard.Loss, lossesOnly[i].Loss}, "%v by %d workers", shard.Rows, workers)
+				assert.True(t, slices.Equal(want, shard.Gradient), "%v by %d workers", shard.Rows, workers)
+			}
+		}
+	}
+}
+
+func TestADeepNetworkOnFewRowsTrainsAlikeByPhases(t *testing.T) {
+	allowWorkers(t, 8)
+	var params [][]float32
+	for _, workers := range []int{1, 8} {
+		net, data := randomProblem[float32](t, topology(network.Tanh, network.Linear, slices.Repeat([]int{48}, 16)...), 200)
+		trainer := mustTrainer(t, net, data, Config{Workers: workers})
+		trainer.Step()
+		trainer.Step()
+		require.Equal(t, workers > 1, trainer.objective.team != nil)
+		params = append(params, net.Params())
+	}
+	assert.True(t, slices.Equal(params[0], params[1]))
 }

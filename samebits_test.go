@@ -44,7 +44,7 @@ func TestWholeSetBitsAreTheSameEverywhere(t *testing.T) {
 
 // After a change that is meant, take this digest from an amd64 run, and check it on arm64.
 func TestBatchesLookupsAndLossesHaveTheSameBitsEverywhere(t *testing.T) {
-	requireDigest(t, "73f77b63335a17a0d0c0e0ae", func(digest hash.Hash, machine Config) {
+	requireDigest(t, "a0bc5be2430fdb56cd4bb0a7", func(digest hash.Hash, machine Config) {
 		digestGraphs[float32](t, digest, machine)
 		digestGraphs[float64](t, digest, machine)
 	})

@@ -65,7 +65,18 @@ func (r Ref[T]) Values() []T { return r.buffer.values[r.offset:] }
 // operand is a matrix that its buffer is known to hold.
 type operand[T Float] struct {
 	Ref[T]
-	length int
+	length          int
+	stride, columns int
+}
+
+// observe calls see on the matrix without its gaps, which another goroutine may be using.
+func (m *operand[T]) observe(see func([]T)) {
+	values := m.Values()[:m.length]
+	for m.columns < m.stride && len(values) > m.columns {
+		see(values[:m.columns])
+		values = values[m.stride:]
+	}
+	see(values)
 }
 
 // matrix panics unless the dimensions are positive, and the buffer holds them.
@@ -78,7 +89,7 @@ func (r Ref[T]) matrix(rows, stride, columns int) operand[T] {
 		panic("kernel: a buffer is too short for an op")
 	}
 	r.buffer.used = max(r.buffer.used, int(end))
-	return operand[T]{r, int(end) - r.offset}
+	return operand[T]{r, int(end) - r.offset, stride, columns}
 }
 
 func (r Ref[T]) pointer() *T {
@@ -92,10 +103,10 @@ func observed[T Float](op Op, written []operand[T], read ...operand[T]) Op {
 	}
 	return func() {
 		for _, m := range read {
-			race.Read(m.Values()[:m.length])
+			m.observe(race.Read)
 		}
 		for _, m := range written {
-			race.Write(m.Values()[:m.length])
+			m.observe(race.Write)
 		}
 		op()
 	}

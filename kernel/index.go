@@ -12,9 +12,9 @@ import (
 // Its columns have their rows back to back in the table. It never changes, so
 // goroutines and networks can share it.
 type Index[T Float] struct {
-	kind      indexKind
-	columns   []indexColumn[T]
-	tableRows int
+	kind                indexKind
+	columns             []indexColumn[T]
+	firstRow, tableRows int // those before firstRow belong to another slice
 }
 
 type indexKind int
@@ -30,6 +30,7 @@ const (
 type indexColumn[T Float] struct {
 	feature     int // of the panel
 	first, rows int // of the table
+	firstRamp   int // among the weights that the table is made of
 	pieces      []piece[T]
 }
 
@@ -82,8 +83,18 @@ func (x *Index[T]) add(c indexColumn[T], leastRows int) {
 	if c.feature < 0 || c.rows < leastRows || c.rows > mostColumnRows || x.tableRows > math.MaxInt32-c.rows {
 		panic("kernel: a column has too few or too many knots or levels")
 	}
-	c.first = x.tableRows
+	c.first, c.firstRamp = x.tableRows, x.tableRows-len(x.columns)
 	x.columns, x.tableRows = append(x.columns, c), x.tableRows+c.rows
+}
+
+// Columns returns the number of x's columns. Sparse rows have none.
+func (x *Index[T]) Columns() int { return len(x.columns) }
+
+// Slice returns the index of the columns from first up to end, of which there is at
+// least one. They keep their rows of the table, and its ops touch no others.
+func (x *Index[T]) Slice(first, end int) *Index[T] {
+	last := &x.columns[end-1]
+	return &Index[T]{kind: x.kind, columns: x.columns[first:end], firstRow: x.columns[first].first, tableRows: last.first + last.rows}
 }
 
 // TableRows returns the number of rows in a table.

@@ -39,12 +39,17 @@ func (s *Set[T]) Scatter(l Lookup[T]) Op {
 	return observed(l.calls(s.asm.scatter[l.Entries.index.kind]), []operand[T]{table}, units)
 }
 
+// rowsOf returns the part of a table that x selects from.
+func (x *Index[T]) rowsOf(table Ref[T], stride, width int) operand[T] {
+	return table.Plus(x.firstRow*stride).matrix(x.tableRows-x.firstRow, stride, width)
+}
+
 func (l *Lookup[T]) operands() (units, table operand[T]) {
 	width := l.Lines * Lanes[T]()
 	if l.Rows > PanelRows[T]() || min(l.TableStride, l.UnitStride) < width {
 		panic("kernel: a lookup has too many rows, or rows that overlap")
 	}
-	return l.Units.matrix(l.Rows, l.UnitStride, width), l.Table.matrix(l.Entries.index.tableRows, l.TableStride, width)
+	return l.Units.matrix(l.Rows, l.UnitStride, width), l.Entries.index.rowsOf(l.Table, l.TableStride, width)
 }
 
 // columnGroup is columns whose part of the table stays in the first-level cache.
@@ -129,7 +134,7 @@ func (s *Set[T]) PrefixSums(x *Index[T], table, weights Ref[T], lines, stride in
 	return observed(func() {
 		for i := range x.columns {
 			c := &x.columns[i]
-			dst, src := table.Plus(c.first*stride), weights.Plus((c.first-i)*stride)
+			dst, src := table.Plus(c.first*stride), weights.Plus(c.firstRamp*stride)
 			if s.asm == nil {
 				prefixSumsGeneric(dst.Values(), src.Values(), c.rows-1, lines*Lanes[T](), stride)
 			} else {
@@ -148,11 +153,11 @@ func (s *Set[T]) SuffixSums(x *Index[T], gradient, histogram Ref[T], lines, stri
 		for i := range x.columns {
 			c := &x.columns[i]
 			if s.asm == nil {
-				suffixSumsGeneric(gradient.Values()[(c.first-i)*stride:], histogram.Values()[c.first*stride:], c.rows-1, lines*Lanes[T](), stride)
+				suffixSumsGeneric(gradient.Values()[c.firstRamp*stride:], histogram.Values()[c.first*stride:], c.rows-1, lines*Lanes[T](), stride)
 				continue
 			}
-			last := c.first + c.rows - 1
-			s.asm.suffixSums(gradient.Plus((last-i-1)*stride).pointer(), histogram.Plus(last*stride).pointer(), c.rows-1, lines*lineBytes, -stride*sizeOf[T]())
+			ramps := c.rows - 1
+			s.asm.suffixSums(gradient.Plus((c.firstRamp+ramps-1)*stride).pointer(), histogram.Plus((c.first+ramps)*stride).pointer(), ramps, lines*lineBytes, -stride*sizeOf[T]())
 		}
 	}, []operand[T]{written, cleared})
 }
@@ -162,5 +167,5 @@ func (x *Index[T]) rampOperands(byKnot, byRamp Ref[T], lines, stride int) (_, _ 
 	if x.kind != rampIndex || stride < width {
 		panic("kernel: the index is not of ramps, or the rows overlap")
 	}
-	return byKnot.matrix(x.tableRows, stride, width), byRamp.matrix(x.tableRows-len(x.columns), stride, width)
+	return x.rowsOf(byKnot, stride, width), byRamp.Plus(x.columns[0].firstRamp*stride).matrix(x.tableRows-x.firstRow-len(x.columns), stride, width)
 }

@@ -26,7 +26,7 @@ type Loss[T Float] struct {
 	Out, Target     Ref[T] // panels
 	Weight          Ref[T] // of each row
 	Delta           Ref[T] // a panel that receives the slopes with respect to Out, which it may be
-	Sums            Ref[T] // each row's weighted loss is added to its entry
+	Sums            Ref[T] // each row's weighted loss is rounded, and added to its entry
 	Features, Lines int
 }
 
@@ -35,13 +35,23 @@ func (s *Set[T]) AddLoss(l Loss[T]) Op {
 	if l.Kind != Pinball {
 		return s.addLoss(l)
 	}
-	ops := make([]Op, l.Features)
+	ops, losses := make([]Op, l.Features), Alloc[T](l.Lines*Lanes[T]())
 	for f := range ops {
 		one, offset := l, f*PanelRows[T]()
-		one.Out, one.Delta, one.Features, one.Limit = l.Out.Plus(offset), l.Delta.Plus(offset), 1, l.Quantiles[f]
+		one.Out, one.Delta, one.Sums, one.Features, one.Limit = l.Out.Plus(offset), l.Delta.Plus(offset), Fixed(losses), 1, l.Quantiles[f]
 		ops[f] = s.addLoss(one)
 	}
-	return inTurn(ops)
+	total := l.Sums.panel(1, l.Lines)
+	return func() {
+		clear(losses)
+		Run(ops)
+		sums := total.Values()[:len(losses)]
+		for r, loss := range losses {
+			if sums[r] += loss; sums[r] > Largest[T]() {
+				sums[r] = Largest[T]()
+			}
+		}
+	}
 }
 
 // addLoss takes a target for each feature, and a quantile as the limit.

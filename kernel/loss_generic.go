@@ -27,7 +27,7 @@ func addLossGeneric[T Float](l *Loss[T]) {
 		default:
 			loss = row.softmaxEntropy()
 		}
-		sums[i] = T(min(float64(sums[i])+float64(weight)*min(loss, math.MaxFloat64), float64(Largest[T]())))
+		sums[i] = min(sums[i]+T(min(float64(weight)*min(loss, math.MaxFloat64), float64(Largest[T]()))), Largest[T]())
 		for f := range l.Features {
 			at := f * PanelRows[T]()
 			row.delta[at] = flush(weight * row.delta[at])

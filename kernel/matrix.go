@@ -152,13 +152,16 @@ func (p *Product[T]) Parts(cost int) iter.Seq[Product[T]] {
 //
 // for i < M, j < N and the rows of the first Lines lines, less the first Skip,
 // which are in the first panel. APanel and DPanel lead from one panel to the next.
-// Each row of G is read and written up to a multiple of four columns, with zero
+// Each row of G is read and written up to a multiple of [DotsColumns], with zero
 // added past N.
 type Dots[T Float] struct {
 	G, A, D                 Ref[T]
 	M, N, Lines, Skip       int
 	GStride, APanel, DPanel int
 }
+
+// DotsColumns is how many of G's columns [Dots] adds to at a time.
+const DotsColumns = 4
 
 // AddDots returns the op that computes d. Row r goes to partial sum r mod [Lanes].
 // The sums of each quarter of a line are added in pairs, and the quarters are
@@ -171,7 +174,7 @@ func (s *Set[T]) AddDots(d Dots[T]) Op {
 		return s.addDotsAtOnce(d)
 	}
 	var parts []Op
-	for first, width := 0, ((d.N+count-1)/count+3)&^3; first < d.N; first += width {
+	for first, width := 0, wholeDots((d.N+count-1)/count); first < d.N; first += width {
 		part := d
 		part.N, part.G, part.D = min(width, d.N-first), d.G.Plus(first), d.D.Plus(first*PanelRows[T]())
 		parts = append(parts, s.addDotsAtOnce(part))
@@ -179,9 +182,11 @@ func (s *Set[T]) AddDots(d Dots[T]) Op {
 	return inTurn(parts)
 }
 
+func wholeDots(columns int) int { return (columns + DotsColumns - 1) &^ (DotsColumns - 1) }
+
 func (s *Set[T]) addDotsAtOnce(d Dots[T]) Op {
 	panels, rows, size := (d.Lines+PanelLines-1)/PanelLines, PanelRows[T](), sizeOf[T]()
-	written := d.G.matrix(d.M, d.GStride, (d.N+3)&^3)
+	written := d.G.matrix(d.M, d.GStride, wholeDots(d.N))
 	inputs, deltas := d.A.matrix(panels, d.APanel, d.M*rows), d.D.matrix(panels, d.DPanel, d.N*rows)
 	switch {
 	case d.Skip < 0 || d.Skip >= min(d.Lines, PanelLines):

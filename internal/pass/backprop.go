@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"math"
 	"slices"
 
 	"github.com/rprop/rprop/kernel"
@@ -14,31 +13,30 @@ import (
 // holds more than a block of them.
 type Backprop[T Float] struct {
 	workspace[T]
-	data          *Data[T]
-	loss          *Loss[T]
-	grain         int
-	aheadLines    int
-	panelLength   int
-	summed        []Span      // the parts of a gradient that panels add to, and none overwrites
-	histograms    [][]T       // for each layer with ramps; zero between runs
-	sumHistograms []kernel.Op // turns them into gradients
-	oneHot        oneHotPanel[T]
-	custom        *customLoss[T]
-	losses        []T // one sum for each row of a panel
-	lossRows      int // those that may not be zero
-	mask          []T // the row weights of a panel that a batch begins or ends in
+	plan        *Plan[T]
+	aheadLines  int
+	panelLength int
+	oneHot      oneHotPanel[T]
+	custom      *customLoss[T]
+	losses      rowLosses[T]
+	mask        []T // the row weights of a panel that a batch begins or ends in
+
+	parts         []part      // of each layer's gradient, which it sums
+	sumHistograms []kernel.Op // turn the stages' histograms into gradients, and clear them
 
 	// A narrow layer's gradient is summed once a block, so its inputs and deltas
-	// are kept for each panel, keptLength values apart. All else is used over and over.
+	// are kept for each panel, keptLength values apart. All else is used over and
+	// over, unless the workspace is one of a [Team]'s.
 	kept                    []T
 	keptLength              int
 	keptOutputs, keptDeltas []int // each layer's offsets in it
+	keptOnes                []int // the features that are constant
 
 	// The ops work on these, which move from panel to panel and from block to block.
 	panelData, panelKept, rowWeights, gradient *kernel.Buffer[T]
 
-	panelOps [goals][panelQuads + 1][]kernel.Op              // by the number of quads; made on first use
-	blocks   [kernel.PanelLines][maxBlockLines + 1]*block[T] // by the lines skipped, and all lines
+	panelOps [goals][panelQuads + 1][]kernel.Op                  // by the number of quads; made on first use
+	dots     [kernel.PanelLines][maxBlockLines + 1]*blockDots[T] // by the lines skipped, and all lines
 }
 
 const panelQuads = 4 * kernel.PanelLines
@@ -49,21 +47,40 @@ type goal int
 const (
 	outputsOnly goal = iota
 	lossOnly
+	deltasOnly
 	firstGradient // overwrites the wide layers' gradients
 	nextGradient  // adds to them
+	// These two start from the deltas that another workspace has kept.
+	firstSums
+	nextSums
 	goals
 )
 
+// next returns the goal for the panel that follows one of g.
+func (g goal) next() goal {
+	if g == firstGradient || g == firstSums {
+		return g + 1
+	}
+	return g
+}
+
 // NewBackprop returns a workspace for p.
 func (p *Plan[T]) NewBackprop() *Backprop[T] {
+	b := p.newBackprop(p.wholeLayers(), false)
+	rows := kernel.PanelRows[T]()
+	b.kept = b.newKept(min(p.net.blockPanels, (p.data.Panels.Rows+rows-1)/rows))
+	return b
+}
+
+func (p *Plan[T]) newBackprop(parts []part, keepAll bool) *Backprop[T] {
 	stored := p.data.Panels
 	b := &Backprop[T]{
-		data: p.data, loss: &p.loss, grain: p.rowGrain(), panelLength: stored.PanelLength(), losses: newPanel[T](1), mask: newPanel[T](1),
+		plan: p, parts: parts, panelLength: stored.PanelLength(), losses: newRowLosses[T](), mask: newPanel[T](1),
 		panelData: kernel.NewBuffer(stored.Values), panelKept: kernel.NewBuffer[T](nil), gradient: kernel.NewBuffer[T](nil),
 	}
 	b.workspace, b.rowWeights = newWorkspace(p.Weights, b.panelData.At(0), entriesByIndex[T]{}), kernel.NewBuffer(b.mask)
 	b.pairs = p.newPairedScratch()
-	if p.prefetch {
+	if p.prefetch && !keepAll {
 		b.aheadLines = kernel.Lines[T](b.panelLength)
 	}
 	if stored.Labelled {
@@ -72,14 +89,14 @@ func (p *Plan[T]) NewBackprop() *Backprop[T] {
 	for i, needed := range p.needsDeltas {
 		b.stages[i].needsDeltas = needed
 	}
-	b.placeStages()
+	b.placeStages(keepAll)
 	return b
 }
 
 // byDots reports whether a layer's gradient is summed once a block.
 func (l *Layer) byDots() bool { return !l.wide && !l.Frozen }
 
-func (b *Backprop[T]) placeStages() {
+func (b *Backprop[T]) placeStages(keepAll bool) {
 	rows, lanes, last := kernel.PanelRows[T](), kernel.Lanes[T](), len(b.stages)-1
 	b.keptOutputs, b.keptDeltas = make([]int, len(b.stages)), make([]int, len(b.stages))
 	keep := func(features int) (int, kernel.Ref[T]) {
@@ -87,50 +104,41 @@ func (b *Backprop[T]) placeStages() {
 		b.keptLength += features * rows
 		return offset, b.panelKept.At(offset)
 	}
-	var ones []int
 	widest := b.net.widestTable()
 	for i := range b.stages {
 		// The deltas of units past the last stay zero, for whole and paired lines.
 		switch s := &b.stages[i]; {
 		case s.byDots():
 			b.keptDeltas[i], s.deltas = keep(max(s.Units, s.TableStride))
+		case keepAll && s.needsDeltas:
+			_, s.deltas = keep(roundUp(s.Units, 2*lanes))
+			widest = max(widest, s.Stride)
 		case s.needsDeltas || i == last:
 			s.deltas, widest = kernel.Fixed(newPanel[T](roundUp(s.Units, 2*lanes))), max(widest, s.Stride)
 		}
 		switch s := &b.stages[i]; {
-		case i == last && (s.Activation == kernel.Linear || b.loss.takesSums()): // only the loss reads them, and it can work in place
+		case i == last && (s.Activation == kernel.Linear || b.plan.loss.takesSums()): // only the loss reads them, and it can work in place
 			s.outputs = s.deltas
-		case slices.ContainsFunc(s.readers, func(reader int) bool { return b.stages[reader].byDots() }):
+		case keepAll || slices.ContainsFunc(s.readers, func(reader int) bool { return b.stages[reader].byDots() }):
 			b.keptOutputs[i], s.outputs = keep(s.Units + 1)
-			ones = append(ones, b.keptOutputs[i]/rows+s.Units)
+			b.keptOnes = append(b.keptOnes, b.keptOutputs[i]/rows+s.Units)
 		default:
 			s.outputs = newOutputs[T](s.Units)
 		}
 		b.stages[i].placeSaved()
 	}
 	b.byRow = kernel.Fixed(newPanel[T](widest))
-
-	panels := min(b.net.blockPanels, (b.data.Panels.Rows+rows-1)/rows)
-	b.kept = kernel.Alloc[T](panels*b.keptLength + rows) // with room to start in mid-panel
-	for panel := range panels {
-		for _, feature := range ones {
-			setOnes(b.kept[panel*b.keptLength:], feature)
-		}
-	}
 }
 
-// placeGradients waits for the first gradient, as a workspace may be for losses only.
-func (b *Backprop[T]) placeGradients() {
-	b.histograms = make([][]T, len(b.stages))
-	for i, s := range b.stages {
-		if s.byDots() {
-			b.summed = append(b.summed, Span{s.Offset, s.Offset + s.Terms*s.Stride})
-		}
-		if s.LooksUp && !s.Frozen {
-			b.summed = append(b.summed, Span{s.TableOffset + b.net.rampRows*s.TableStride, b.net.Weights(s.Layer).End})
-			b.histograms[i] = kernel.Alloc[T](len(b.prefixSums[i]))
+// newKept returns the memory for what b keeps of so many panels.
+func (b *Backprop[T]) newKept(panels int) []T {
+	kept := kernel.Alloc[T](panels*b.keptLength + kernel.PanelRows[T]()) // with room to start in mid-panel
+	for panel := range panels {
+		for _, feature := range b.keptOnes {
+			setOnes(kept[panel*b.keptLength:], feature)
 		}
 	}
+	return kept
 }
 
 // UseHelpers lets a pool that would otherwise be idle share the large products,
@@ -147,57 +155,43 @@ func (b *Backprop[T]) UseHelpers(pool *parallel.Pool) { b.helpers = pool }
 func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) float64 {
 	want := lossOnly
 	if gradient != nil {
-		if want = firstGradient; b.histograms == nil {
-			b.placeGradients()
-		}
+		want = firstGradient
 		b.gradient.MoveTo(gradient)
-		for _, s := range b.summed {
+		for _, s := range b.plan.summed {
 			clear(gradient[s.First:s.End])
 		}
 	}
-	for first < end {
-		span := b.data.storedFrom(first, end)
-		if b.runSpan(want, span, stop); want == firstGradient {
-			want = nextGradient
+	for block := range b.plan.blocks(first, end) {
+		if !b.runBlock(want, block, b.kept, stop) {
+			break
 		}
-		first += span.End - span.First
+		want = want.next()
 	}
-	if gradient != nil && b.net.rampRows > 0 {
-		b.finishRamps()
+	if gradient != nil {
+		kernel.Run(b.sumHistograms)
 	}
-	return b.takeLoss()
+	return b.losses.take()
 }
 
-// runSpan takes stored rows through the network, a block of panels at a time.
-func (b *Backprop[T]) runSpan(want goal, span Span, stop <-chan struct{}) {
+// runBlock takes one of [Plan.blocks] through the network, with kept for its panels.
+func (b *Backprop[T]) runBlock(want goal, block Span, kept []T, stop <-chan struct{}) (finished bool) {
 	rows := kernel.PanelRows[T]()
-	start := span.First &^ (rows - 1)
-	blockPanels := b.net.blockPanels
-	if panels := (span.End - start + rows - 1) / rows; panels > blockPanels { // even blocks leave no short one at the end
-		blocks := (panels + blockPanels - 1) / blockPanels
-		blockPanels = (panels + blocks - 1) / blocks
-	}
-	skip := (span.First - start) &^ (b.grain - 1) // rows of the first panel that need no work
-	for row := start; row < span.End; {
-		blockStart, blockSkip := row, skip
-		for panel := 0; panel < blockPanels && row < span.End; panel, row, skip = panel+1, row+rows, 0 {
-			b.panelKept.MoveTo(b.kept[panel*b.keptLength+skip:])
-			if !b.runPanel(want, row+skip, span, stop) {
-				return
-			}
-			if want == firstGradient {
-				want = nextGradient
-			}
-		}
-		if want == nextGradient {
-			b.runBlock(blockStart/rows*b.panelLength, kernel.Lines[T](blockSkip), kernel.Lines[T](min(row, span.End)-blockStart))
+	start, skip := b.plan.startOf(block)
+	for row, at, skip := start, 0, skip; row < block.End; row, at, skip, want = row+rows, at+b.keptLength, 0, want.next() {
+		b.panelKept.MoveTo(kept[at+skip:])
+		if !b.runPanel(want, row+skip, block, stop) {
+			return false
 		}
 	}
+	if want >= firstGradient {
+		b.addDots(b.plan.data.Panels.Values[start/rows*b.panelLength:], kept, kernel.Lines[T](skip), kernel.Lines[T](block.End-start))
+	}
+	return true
 }
 
 // runPanel works on the stored rows from first to the end of its panel, of which those in span count.
 func (b *Backprop[T]) runPanel(want goal, first int, span Span, stop <-chan struct{}) (finished bool) {
-	rows, stored := kernel.PanelRows[T](), b.data.Panels
+	rows, stored := kernel.PanelRows[T](), b.plan.data.Panels
 	skip := first % rows
 	end := first + min(rows-skip, span.End-first)
 	data := stored.Values[first/rows*b.panelLength+skip:]
@@ -205,8 +199,8 @@ func (b *Backprop[T]) runPanel(want goal, first int, span Span, stop <-chan stru
 	b.setSparse(&stored.Sparse, first, end)
 
 	weights := data[stored.Inputs*rows:]
-	if b.data.Weights != nil {
-		weights = b.data.Weights[first:]
+	if b.plan.data.Weights != nil {
+		weights = b.plan.data.Weights[first:]
 	}
 	if first < span.First || skip > 0 || end-first < rows && end < stored.Rows {
 		from := max(span.First-first, 0)
@@ -215,7 +209,7 @@ func (b *Backprop[T]) runPanel(want goal, first int, span Span, stop <-chan stru
 		weights = b.mask
 	}
 	b.rowWeights.MoveTo(weights)
-	b.lossRows = max(b.lossRows, end-first)
+	b.losses.rows = max(b.losses.rows, end-first)
 
 	quads := (end - first + kernel.QuadLanes[T]() - 1) / kernel.QuadLanes[T]()
 	if b.panelOps[want][quads] == nil {
@@ -231,26 +225,12 @@ func (b *Backprop[T]) runPanel(want goal, first int, span Span, stop <-chan stru
 	return true
 }
 
-// takeLoss adds up and clears the rows' sums.
-func (b *Backprop[T]) takeLoss() float64 {
-	var even, odd float64
-	for r := 0; r < b.lossRows; r += 2 {
-		even, odd = even+float64(b.losses[r]), odd+float64(b.losses[r+1])
-	}
-	clear(b.losses)
-	b.lossRows = 0
-	if even+odd >= float64(kernel.Largest[T]()) { // the kernels saturate
-		return math.Inf(1)
-	}
-	return even + odd
-}
-
 // Outputs sets dst to the network's outputs for the rows from first up to end, back to back.
 func (b *Backprop[T]) Outputs(dst []T, first, end int, stop <-chan struct{}) {
 	rows, last := kernel.PanelRows[T](), &b.stages[len(b.stages)-1]
 	dst = dst[:0]
 	b.panelKept.MoveTo(b.kept)
-	for span := range b.data.Stored(first, end) {
+	for span := range b.plan.data.Stored(first, end) {
 		for row := span.First &^ (rows - 1); row < span.End; row += rows {
 			if !b.runPanel(outputsOnly, row, span, stop) {
 				return

@@ -89,7 +89,7 @@ func (c *compiler[T]) pairRows(s *Source, deltas kernel.Ref[T], p *kernel.Produc
 	}
 	rows := kernel.PanelRows[T]()
 	half := rows / 2
-	c.add(c.set.Pair(c.pairs.inputs, p.B, p.B.Plus(half), s.Terms, kernel.Lines[T](half), half, rows),
+	c.add(c.set.Pair(c.pairs.inputs, p.B, p.B.Plus(half), p.M, kernel.Lines[T](half), half, rows),
 		c.set.Pair(c.pairs.deltas, deltas, deltas.Plus(half), p.Lines*kernel.Lanes[T](), kernel.Lines[T](half), half, rows))
 	p.B, p.K, p.BStrideM, p.Paired = c.pairs.inputs, half, half, true
 	return c.pairs.deltas

@@ -19,9 +19,10 @@ type workspace[T Float] struct {
 // stage is the memory of one layer.
 type stage[T Float] struct {
 	*Layer
-	outputs kernel.Ref[T] // followed by a one, if another layer reads them
-	saved   kernel.Ref[T] // what the way back needs: the outputs, or the activation's slopes
-	deltas  kernel.Ref[T]
+	outputs   kernel.Ref[T] // followed by a one, if another layer reads them
+	saved     kernel.Ref[T] // what the way back needs: the outputs, or the activation's slopes
+	deltas    kernel.Ref[T]
+	histogram []T // of deltas by knot; zero between runs
 	// readers are the layers whose deltas come back to this one, in rising order.
 	readers     []int
 	needsDeltas bool

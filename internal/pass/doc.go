@@ -25,4 +25,6 @@ func Open[V any](holder interface{ private() *V }) *V { return holder.private() 
 // Span is the range from First up to End.
 type Span struct{ First, End int }
 
+func (s Span) empty() bool { return s.First >= s.End }
+
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

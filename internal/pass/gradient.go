@@ -1,27 +1,63 @@
 package pass
 
-import "github.com/rprop/rprop/kernel"
+import (
+	"slices"
+
+	"github.com/rprop/rprop/kernel"
+)
+
+// part is some of one layer's gradient. Each weight's sum is the same, whichever
+// part it is in.
+type part struct{ matrix, tables share }
+
+// share is one of so many equal ones, or nothing if count is zero.
+type share struct{ index, count int }
+
+// of returns the share of n things.
+func (s share) of(n int) Span {
+	if s.count == 0 {
+		return Span{}
+	}
+	return Span{int(int64(n) * int64(s.index) / int64(s.count)), int(int64(n) * int64(s.index+1) / int64(s.count))}
+}
+
+// wholeLayers returns the parts that make the whole gradient.
+func (p *Plan[T]) wholeLayers() []part {
+	return slices.Repeat([]part{{share{0, 1}, share{0, 1}}}, len(p.net.Layers))
+}
 
 // compilePanel returns the ops for so many of a panel's rows.
 func (b *Backprop[T]) compilePanel(want goal, rows int) []kernel.Op {
 	c := &compiler[T]{
-		workspace: &b.workspace, lines: kernel.Lines[T](roundUp(rows, b.grain)),
-		ahead: b.inputs.Plus(b.panelLength), aheadLines: b.aheadLines, forwardOnly: want < firstGradient,
+		workspace: &b.workspace, lines: kernel.Lines[T](roundUp(rows, b.plan.grain)),
+		ahead: b.inputs.Plus(b.panelLength), aheadLines: b.aheadLines, forwardOnly: want < deltasOnly,
+		ops: []kernel.Op{}, // not nil, even if a part needs none
 	}
-	rawLast := want != outputsOnly && b.loss.takesSums()
+	sum := func(layer int) {
+		if want >= firstGradient {
+			b.addGradient(c, layer, rows, want == want.next())
+		}
+	}
+	if want >= firstSums {
+		for layer := range b.stages {
+			sum(layer)
+		}
+		return c.ops
+	}
+	rawLast := want != outputsOnly && b.plan.loss.takesSums()
 	if c.forward(rawLast); want >= lossOnly {
 		b.addLoss(c)
 	}
-	if want >= firstGradient {
-		c.backward(rawLast, func(layer int) { b.addGradient(c, layer, rows, want == nextGradient) })
+	if want >= deltasOnly {
+		c.backward(rawLast, sum)
 	}
 	return c.ops
 }
 
-// addGradient adds the ops for the parts of a layer's gradient that have units in
+// addGradient adds the ops for the sums of a layer's gradient that have units in
 // lanes, and the panel's rows as their terms.
 func (b *Backprop[T]) addGradient(c *compiler[T], layer, rows int, accumulate bool) {
-	s := &b.stages[layer]
+	s, own := &b.stages[layer], b.parts[layer]
 	if s.Frozen {
 		return
 	}
@@ -38,67 +74,64 @@ func (b *Backprop[T]) addGradient(c *compiler[T], layer, rows int, accumulate bo
 	}
 	for k := 0; k < len(s.Sources) && s.wide; k++ {
 		source := &s.Sources[k]
+		terms := own.matrix.of(source.Terms)
+		if terms.empty() {
+			continue
+		}
 		p := kernel.Product[T]{
-			C: b.gradient.At(source.Offset), A: b.byRow, B: c.valuesOf(source), M: source.Terms, K: rows, Lines: lines,
+			C: b.gradient.At(source.Offset + terms.First*stride), A: b.byRow, B: c.valuesOf(source).Plus(terms.First * kernel.PanelRows[T]()),
+			M: terms.End - terms.First, K: rows, Lines: lines,
 			CStride: stride, AStride: stride, BStrideM: kernel.PanelRows[T](), BStrideK: 1, Accumulate: accumulate,
 		}
 		deltas := c.pairRows(source, s.deltas, &p)
 		transpose(deltas, p.K, p.BStrideM)
 		c.multiply(p)
 	}
-	if s.LooksUp {
+	if s.LooksUp && own.tables.count > 0 {
 		transpose(s.deltas, rows, kernel.PanelRows[T]())
-		c.scatter(s, b.gradient.At(0), kernel.Fixed(b.histograms[layer]), rows, stride)
+		b.scatter(c, layer, own.tables, rows, stride)
 	}
 }
 
-// finishRamps turns the histograms into gradients, and clears them.
-func (b *Backprop[T]) finishRamps() {
-	if b.sumHistograms == nil {
-		for i, s := range b.stages {
-			if len(b.histograms[i]) > 0 {
-				b.sumHistograms = append(b.sumHistograms, b.set.SuffixSums(b.net.lookups[0].index,
-					b.gradient.At(s.TableOffset), kernel.Fixed(b.histograms[i]), kernel.Lines[T](s.Units), s.TableStride))
-			}
-		}
-	}
-	kernel.Run(b.sumHistograms)
+// blockDots has the ops that add the narrow layers' gradients over some lines of a
+// block. Each has its own buffers, as the data's end has room for a short block only.
+type blockDots[T Float] struct {
+	data, kept *kernel.Buffer[T]
+	ops        []kernel.Op
 }
 
-// block has the ops that add the narrow layers' gradients over some lines of the
-// data. Each has its own buffer, as the data's end has room for a short block only.
-type block[T Float] struct {
-	data *kernel.Buffer[T]
-	ops  []kernel.Op
-}
-
-// runBlock takes the offset of the block in the data.
-func (b *Backprop[T]) runBlock(offset, skip, lines int) {
-	data := b.data.Panels.Values[offset:]
-	if b.blocks[skip][lines] == nil {
-		b.blocks[skip][lines] = b.compileBlock(data, skip, lines)
+// addDots takes the data and what was kept of it, from the block's first panel on.
+func (b *Backprop[T]) addDots(data, kept []T, skip, lines int) {
+	if b.dots[skip][lines] == nil {
+		b.dots[skip][lines] = b.compileDots(data, kept, skip, lines)
 	}
-	block := b.blocks[skip][lines]
+	block := b.dots[skip][lines]
 	block.data.MoveTo(data)
+	block.kept.MoveTo(kept)
 	kernel.Run(block.ops)
 }
 
-func (b *Backprop[T]) compileBlock(data []T, skip, lines int) *block[T] {
-	compiled, kept := &block[T]{data: kernel.NewBuffer(data)}, kernel.Fixed(b.kept)
+func (b *Backprop[T]) compileDots(data, kept []T, skip, lines int) *blockDots[T] {
+	block := &blockDots[T]{data: kernel.NewBuffer(data), kept: kernel.NewBuffer(kept)}
 	for i, s := range b.stages {
 		for k := 0; k < len(s.Sources) && s.byDots(); k++ {
 			source := &s.Sources[k]
+			terms := b.parts[i].matrix.of(source.Terms)
+			if terms.empty() {
+				continue
+			}
 			d := kernel.Dots[T]{
-				G: b.gradient.At(source.Offset), D: kept.Plus(b.keptDeltas[i]), M: source.Terms, N: s.Units,
+				G: b.gradient.At(source.Offset + terms.First*s.Stride), D: block.kept.At(b.keptDeltas[i]), M: terms.End - terms.First, N: s.Units,
 				Lines: lines, Skip: skip, GStride: s.Stride, DPanel: b.keptLength,
 			}
 			if source.From == Numbers {
-				d.A, d.APanel = compiled.data.At(b.net.firstFeature(source)*kernel.PanelRows[T]()), b.panelLength
+				d.A, d.APanel = block.data.At(b.net.firstFeature(source)*kernel.PanelRows[T]()), b.panelLength
 			} else {
-				d.A, d.APanel = kept.Plus(b.keptOutputs[source.From]), b.keptLength
+				d.A, d.APanel = block.kept.At(b.keptOutputs[source.From]), b.keptLength
 			}
-			compiled.ops = append(compiled.ops, b.set.AddDots(d))
+			d.A = d.A.Plus(terms.First * kernel.PanelRows[T]())
+			block.ops = append(block.ops, b.set.AddDots(d))
 		}
 	}
-	return compiled
+	return block
 }

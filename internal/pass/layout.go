@@ -99,7 +99,7 @@ func newLayout[T Float](in Row, layers []Layer) Layout {
 		lay.listSources(l)
 		l.LooksUp = lay.tableRows > 0 && slices.Contains(l.From, Lookups)
 		l.wide = cheaperWide[T](l, lay.blockPanels)
-		l.Offset, l.Stride = lay.Size, roundUp(l.Units, kernel.QuadLanes[T]())
+		l.Offset, l.Stride = lay.Size, roundUp(l.Units, kernel.DotsColumns)
 		if l.wide {
 			// An odd number of lines spreads a column over all cache sets.
 			lines := kernel.Lines[T](l.Units)

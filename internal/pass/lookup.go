@@ -43,20 +43,46 @@ func (c *compiler[T]) gather(layer int) {
 	})
 }
 
-// scatter adds the deltas of some rows, which lie a stride apart in byRow, to the
-// gradient of a layer's tables. Those of ramps go to a histogram by knot, whose
-// suffix sums are the gradient.
-func (c *compiler[T]) scatter(s *stage[T], gradient, histogram kernel.Ref[T], rows, stride int) {
-	for k, l := range c.net.lookups {
-		table := gradient.Plus(s.TableOffset + l.firstRow*s.TableStride)
-		if l.kind == ramps {
-			table = histogram
+// scatter adds the deltas of some rows, which lie a stride apart in byRow, to a share
+// of the gradient of a layer's tables: some of the columns, and some units of sparse inputs.
+func (b *Backprop[T]) scatter(c *compiler[T], layer int, tables share, rows, stride int) {
+	s, lanes := &b.stages[layer], kernel.Lanes[T]()
+	for k, l := range b.net.lookups {
+		index, entries, lines := l.index, b.entries[k], Span{0, kernel.Lines[T](s.Units)}
+		if l.kind == sparse {
+			if lines = tables.of(lines.End); lines.empty() {
+				continue
+			}
+		} else if !slices.Contains(c.located, entries) {
+			columns := tables.of(index.Columns())
+			if columns.empty() {
+				continue
+			}
+			index = index.Slice(columns.First, columns.End)
+			entries = index.NewEntries()
+			c.add(b.set.Locate(entries, b.inputs, c.lines))
 		}
-		c.add(c.set.Scatter(kernel.Lookup[T]{
-			Entries: c.entries[k], Table: table, Units: c.byRow,
-			Rows: rows, Lines: kernel.Lines[T](s.Units), TableStride: s.TableStride, UnitStride: stride,
+		table := b.gradient.At(s.TableOffset + l.firstRow*s.TableStride)
+		if l.kind == ramps {
+			table = b.histogram(layer, index)
+		}
+		c.add(b.set.Scatter(kernel.Lookup[T]{
+			Entries: entries, Table: table.Plus(lines.First * lanes), Units: b.byRow.Plus(lines.First * lanes),
+			Rows: rows, Lines: lines.End - lines.First, TableStride: s.TableStride, UnitStride: stride,
 		}))
 	}
+}
+
+// histogram returns where a layer's deltas are summed by knot. Its suffix sums are
+// the gradient of the index's ramps.
+func (b *Backprop[T]) histogram(layer int, index *kernel.Index[T]) kernel.Ref[T] {
+	s := &b.stages[layer]
+	if s.histogram == nil {
+		s.histogram = kernel.Alloc[T](index.TableRows() * s.TableStride)
+		b.sumHistograms = append(b.sumHistograms,
+			b.set.SuffixSums(index, b.gradient.At(s.TableOffset), kernel.Fixed(s.histogram), kernel.Lines[T](s.Units), s.TableStride))
+	}
+	return kernel.Fixed(s.histogram)
 }
 
 // widestTable returns the longest row of any layer's tables.

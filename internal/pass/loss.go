@@ -19,25 +19,47 @@ func (l *Loss[T]) takesSums() bool { return l.Custom == nil && l.Kind.TakesSums(
 
 // addLoss leaves the panel's loss in losses, and its slopes in the last deltas.
 func (b *Backprop[T]) addLoss(c *compiler[T]) {
-	last, stored := &b.stages[len(b.stages)-1], b.data.Panels
+	last, stored := &b.stages[len(b.stages)-1], b.plan.data.Panels
 	l := kernel.Loss[T]{
-		Kind: b.loss.Kind, Limit: b.loss.Limit, Quantiles: b.loss.Quantiles, Features: last.Units, Lines: c.lines,
+		Kind: b.plan.loss.Kind, Limit: b.plan.loss.Limit, Quantiles: b.plan.loss.Quantiles, Features: last.Units, Lines: c.lines,
 		Out: last.outputs, Target: b.inputs.Plus((stored.Inputs + 1) * kernel.PanelRows[T]()), Weight: b.rowWeights.At(0),
-		Delta: last.deltas, Sums: kernel.Fixed(b.losses),
+		Delta: last.deltas, Sums: kernel.Fixed(b.losses.sums),
 	}
 	if stored.Labelled {
 		labels, rows := l.Target, c.lines*kernel.Lanes[T]()
 		c.add(func() { b.oneHot.set(labels.Values()[:rows]) })
 		l.Target = kernel.Fixed(b.oneHot.panel)
 	}
-	if b.loss.Custom == nil {
+	if b.plan.loss.Custom == nil {
 		c.add(b.set.AddLoss(l))
 		return
 	}
 	if b.custom == nil {
-		b.custom = newCustomLoss[T](b.loss.Custom, last.Units, stored.Targets)
+		b.custom = newCustomLoss[T](b.plan.loss.Custom, last.Units, stored.Targets)
 	}
 	c.add(func() { b.custom.add(&l) })
+}
+
+// rowLosses has a sum of losses for each row of a panel.
+type rowLosses[T Float] struct {
+	sums []T
+	rows int // those that count
+}
+
+func newRowLosses[T Float]() rowLosses[T] { return rowLosses[T]{sums: newPanel[T](1)} }
+
+// take adds up and clears the sums.
+func (l *rowLosses[T]) take() float64 {
+	var even, odd float64
+	for r := 0; r < l.rows; r += 2 {
+		even, odd = even+float64(l.sums[r]), odd+float64(l.sums[r+1])
+	}
+	clear(l.sums)
+	l.rows = 0
+	if even+odd >= float64(kernel.Largest[T]()) { // the kernels saturate
+		return math.Inf(1)
+	}
+	return even + odd
 }
 
 // oneHotPanel is the targets of the panel in hand, for data that stores labels.

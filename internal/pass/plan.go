@@ -1,6 +1,10 @@
 package pass
 
-import "github.com/rprop/rprop/kernel"
+import (
+	"iter"
+
+	"github.com/rprop/rprop/kernel"
+)
 
 // Plan is a network, data and a loss that suit one another. Each goroutine that
 // computes their gradient has a [Backprop] of its own.
@@ -9,6 +13,10 @@ type Plan[T Float] struct {
 	data   *Data[T]
 	loss   Loss[T]
 	frozen []Span
+	summed []Span // the parts of a gradient that panels add to, and none overwrites
+	// grain is the multiple of rows at which a pass can start or end without working
+	// on rows that do not count.
+	grain int
 	// needsDeltas says of each layer that it, or one that it depends on, is not frozen.
 	needsDeltas []bool
 	// prefetch says that the data is too large to stay in a core's cache.
@@ -34,9 +42,18 @@ func NewPlan[T Float](set *kernel.Set[T], net *Network[T], data *Data[T], opts P
 			needed = needed || s.From >= 0 && p.needsDeltas[s.From]
 		}
 		p.needsDeltas = append(p.needsDeltas, needed)
+		if l.byDots() {
+			p.summed = append(p.summed, Span{l.Offset, l.Offset + l.Terms*l.Stride})
+		}
+		if l.LooksUp && !l.Frozen {
+			p.summed = append(p.summed, Span{l.TableOffset + net.rampRows*l.TableStride, net.Weights(&l).End})
+		}
 	}
 	if opts.BFloat16 {
 		p.pairSources()
+	}
+	if p.grain = kernel.Lanes[T](); len(p.paired) > 0 { // pairs of rows span the whole panel
+		p.grain = kernel.PanelRows[T]()
 	}
 	return p
 }
@@ -51,44 +68,29 @@ func (p *Plan[T]) ClearFrozen(gradient []T) {
 	}
 }
 
-// rowGrain returns the multiple of rows at which a [Backprop] can start or end
-// without working on rows that do not count.
-func (p *Plan[T]) rowGrain() int {
-	if len(p.paired) > 0 { // pairs of rows span the whole panel
-		return kernel.PanelRows[T]()
-	}
-	return kernel.Lanes[T]()
-}
-
-// Cost estimates the work of a gradient. It depends on the shape alone.
-func (p *Plan[T]) Cost() Cost {
-	const (
-		activationCost = 14
-		entryCost      = 4  // of gathering a line of a table, and scattering to it
-		sparseCost     = 20 // the same for a sparse input, whose line is seldom in a near cache
-		tableCost      = 6  // of clearing a line of a table's gradient, and adding it to another
-	)
-	cost, entries := Cost{Grain: p.rowGrain()}, entryCost*p.net.entries()
-	if panels := p.data.Panels; p.net.Sparse > 0 {
-		entries += sparseCost * int64(len(panels.Sparse.Values)/panels.Rows+1)
-	}
-	for i := range p.net.Layers {
-		l := &p.net.Layers[i]
-		cost.Line += activationCost*int64(l.Units) + entries*int64(l.TableStride)
-		cost.Shard += tableCost * int64(p.net.tableRows) * int64(kernel.Lines[T](l.TableStride))
-		for _, s := range l.Sources {
-			products := int64(1)
-			if !l.Frozen {
-				products++
+// blocks yields the data's rows from first up to end, as the stored rows that go
+// through the network together.
+func (p *Plan[T]) blocks(first, end int) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		for rows := kernel.PanelRows[T](); first < end; {
+			span := p.data.storedFrom(first, end)
+			first += span.End - span.First
+			start, size := span.First&^(rows-1), p.net.blockPanels
+			if panels := (span.End - start + rows - 1) / rows; panels > size { // even blocks leave no short one at the end
+				count := (panels + size - 1) / size
+				size = (panels + count - 1) / count
 			}
-			if s.From >= 0 && p.needsDeltas[s.From] {
-				products++
-			}
-			work := products * int64(s.Terms) * int64(l.Units)
-			if cost.Line += work; l.wide && isLarge(s.Terms, l.Units, kernel.PanelLines) {
-				cost.Large += work
+			for row := start; row < span.End; row += min(size*rows, span.End-row) {
+				if !yield(Span{max(row, span.First), row + min(size*rows, span.End-row)}) {
+					return
+				}
 			}
 		}
 	}
-	return cost
+}
+
+// startOf returns the first row of a block's first panel, and how many rows of that need no work.
+func (p *Plan[T]) startOf(block Span) (start, skip int) {
+	start = block.First &^ (kernel.PanelRows[T]() - 1)
+	return start, (block.First - start) &^ (p.grain - 1)
 }

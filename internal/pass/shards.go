@@ -6,14 +6,6 @@ import (
 	"github.com/rprop/rprop/kernel"
 )
 
-// Cost is the work of a gradient, in multiplications of a line.
-type Cost struct {
-	Line  int64 // for each line of rows
-	Large int64 // the part of Line that is in products which workers can share
-	Shard int64 // for each shard, to clear and add the gradient of tables
-	Grain int   // the least multiple of rows that work can start or end at without waste
-}
-
 // Sharding cuts the rows from First up to End into shards. It depends on the
 // shape alone, as it sets the order of the additions. Any aligned range of 2ⁿ
 // shards is a subtree of their sum, which can be computed on its own.
@@ -21,6 +13,8 @@ type Sharding struct {
 	First, End int
 	Count      int // a power of two, which divides evenly among most numbers of cores
 	grain      int // shards meet at multiples of it
+	lines      int
+	cost       Cost
 }
 
 const (
@@ -44,9 +38,10 @@ const (
 
 // NewSharding returns the shards of the rows from first up to end.
 func NewSharding[T Float](first, end int, cost Cost) Sharding {
-	s := Sharding{First: first, End: end, Count: 1, grain: cost.Grain}
+	s := Sharding{First: first, End: end, Count: 1, grain: cost.Grain, cost: cost}
 	lines, panels := s.touched(kernel.Lanes[T]()), s.touched(kernel.PanelRows[T]())
 	work := int64(lines) * cost.Line
+	s.lines = lines
 	if 2*work >= 3*leastShardCost && s.touched(s.grain) > 1 && worthHalving(lines, cost.Line) {
 		s.Count = max(2, min(int(min(work/leastShardCost, ampleShards)), panels/leastShardPanels))
 	}
@@ -77,15 +72,11 @@ func worthHalving(lines int, lineCost int64) bool {
 	return lines > kernel.PanelLines
 }
 
-// SharesProducts reports whether so many workers would be faster on one shard after
-// another, sharing its large products, than on a shard each. The result is the same.
-func (s *Sharding) SharesProducts(workers int, cost Cost) bool {
-	shared := cost.Large + cost.Large/3 // allowing for hand-offs
-	return cost.Line-cost.Large+shared/int64(workers) < cost.Line/int64(s.Count)
-}
-
 // touched returns how many groups of so many rows have some of the sharding's.
 func (s *Sharding) touched(rows int) int { return (s.End-1)/rows - s.First/rows + 1 }
+
+// Rows returns the rows of a shard.
+func (s *Sharding) Rows(shard int) Span { return Span{s.Start(shard), s.Start(shard + 1)} }
 
 // Start returns the first row of a shard, or the end for one past the last.
 func (s *Sharding) Start(shard int) int {
