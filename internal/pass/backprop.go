@@ -37,6 +37,18 @@ type Backprop[T Float] struct {
 
 	panelOps [goals][panelQuads + 1][]kernel.Op                  // by the number of quads; made on first use
 	dots     [kernel.PanelLines][maxBlockLines + 1]*blockDots[T] // by the lines skipped, and all lines
+
+	// All is still in place for the panel that ran last. A set that has no other can
+	// skip to its ops, which halves the time around a tiny network's kernels.
+	last panelRun
+}
+
+// panelRun is the work of a [Backprop.Run] on rows within one panel.
+type panelRun struct {
+	rows      Span // none, if the last panel was not a whole run's
+	want      goal
+	lossRows  int
+	ops, dots []kernel.Op
 }
 
 const panelQuads = 4 * kernel.PanelLines
@@ -161,16 +173,33 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 			clear(gradient[s.First:s.End])
 		}
 	}
-	for block := range b.plan.blocks(first, end) {
-		if !b.runBlock(want, block, b.kept, stop) {
-			break
-		}
-		want = want.next()
+	if last := &b.last; last.rows == (Span{first, end}) && last.want == want {
+		b.runOps(last.ops, stop)
+		kernel.Run(last.dots)
+		b.losses.rows = last.lossRows
+	} else {
+		b.runBlocks(want, Span{first, end}, stop)
 	}
 	if gradient != nil {
 		kernel.Run(b.sumHistograms)
 	}
 	return b.losses.take()
+}
+
+func (b *Backprop[T]) runBlocks(want goal, rows Span, stop <-chan struct{}) {
+	for block := range b.plan.blocks(rows.First, rows.End) {
+		if !b.runBlock(want, block, b.kept, stop) {
+			return
+		}
+		if block.End-block.First == rows.End-rows.First && panelsOf[T](block) == 1 {
+			b.last.rows, b.last.want, b.last.lossRows = rows, want, b.losses.rows
+		}
+		want = want.next()
+	}
+}
+
+func panelsOf[T Float](block Span) int {
+	return (block.End-1)/kernel.PanelRows[T]() - block.First/kernel.PanelRows[T]() + 1
 }
 
 // runBlock takes one of [Plan.blocks] through the network, with kept for its panels.
@@ -215,7 +244,16 @@ func (b *Backprop[T]) runPanel(want goal, first int, span Span, stop <-chan stru
 	if b.panelOps[want][quads] == nil {
 		b.panelOps[want][quads] = b.compilePanel(want, quads*kernel.QuadLanes[T]())
 	}
-	for i, op := range b.panelOps[want][quads] {
+	b.last = panelRun{ops: b.panelOps[want][quads]}
+	return b.runOps(b.last.ops, stop)
+}
+
+func (b *Backprop[T]) runOps(ops []kernel.Op, stop <-chan struct{}) (finished bool) {
+	if stop == nil {
+		kernel.Run(ops)
+		return true
+	}
+	for i, op := range ops {
 		// One op of a very large network takes as long as many panels of a small one.
 		if (i == 0 || b.net.blockPanels == 1) && parallel.Stopped(stop) {
 			return false

@@ -108,6 +108,7 @@ func (b *Backprop[T]) addDots(data, kept []T, skip, lines int) {
 	block := b.dots[skip][lines]
 	block.data.MoveTo(data)
 	block.kept.MoveTo(kept)
+	b.last.dots = block.ops
 	kernel.Run(block.ops)
 }
 

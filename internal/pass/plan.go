@@ -43,10 +43,10 @@ func NewPlan[T Float](set *kernel.Set[T], net *Network[T], data *Data[T], opts P
 		}
 		p.needsDeltas = append(p.needsDeltas, needed)
 		if l.byDots() {
-			p.summed = append(p.summed, Span{l.Offset, l.Offset + l.Terms*l.Stride})
+			p.addSummed(Span{l.Offset, roundUp(l.Offset+l.Terms*l.Stride, kernel.Lanes[T]())})
 		}
 		if l.LooksUp && !l.Frozen {
-			p.summed = append(p.summed, Span{l.TableOffset + net.rampRows*l.TableStride, net.Weights(&l).End})
+			p.addSummed(Span{l.TableOffset + net.rampRows*l.TableStride, net.Weights(&l).End})
 		}
 	}
 	if opts.BFloat16 {
@@ -56,6 +56,14 @@ func NewPlan[T Float](set *kernel.Set[T], net *Network[T], data *Data[T], opts P
 		p.grain = kernel.PanelRows[T]()
 	}
 	return p
+}
+
+func (p *Plan[T]) addSummed(s Span) {
+	if last := len(p.summed) - 1; last >= 0 && p.summed[last].End == s.First {
+		p.summed[last].End = s.End
+	} else {
+		p.summed = append(p.summed, s)
+	}
 }
 
 // Path returns the kernels that the plan runs on.

@@ -14,9 +14,13 @@ const (
 
 // Schedule returns the quickest way for so many workers to compute count of the shards.
 func (s *Sharding) Schedule(count, workers int) Schedule {
-	if count >= workers {
+	if count >= workers || !s.divisible {
 		return ByShards
 	}
+	return s.quickest(count, workers)
+}
+
+func (s *Sharding) quickest(count, workers int) Schedule {
 	// All times are in a Cost's units. Sharing adds a third, for the hand-offs.
 	cost, team, part := &s.cost, int64(workers), s.Count/count
 	lines := int64(max(s.lines/part, 1))

@@ -15,6 +15,7 @@ type Sharding struct {
 	grain      int // shards meet at multiples of it
 	lines      int
 	cost       Cost
+	divisible  bool // workers might gain by sharing a shard
 }
 
 const (
@@ -41,7 +42,7 @@ func NewSharding[T Float](first, end int, cost Cost) Sharding {
 	s := Sharding{First: first, End: end, Count: 1, grain: cost.Grain, cost: cost}
 	lines, panels := s.touched(kernel.Lanes[T]()), s.touched(kernel.PanelRows[T]())
 	work := int64(lines) * cost.Line
-	s.lines = lines
+	s.lines, s.divisible = lines, cost.Large > 0 || work+manyPieces*cost.Shard >= longUpdate
 	if 2*work >= 3*leastShardCost && s.touched(s.grain) > 1 && worthHalving(lines, cost.Line) {
 		s.Count = max(2, min(int(min(work/leastShardCost, ampleShards)), panels/leastShardPanels))
 	}

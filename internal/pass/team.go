@@ -155,10 +155,6 @@ func (t *Team[T]) nextRound() bool {
 	return total > 0
 }
 
-func panelsOf[T Float](block Span) int {
-	return (block.End-1)/kernel.PanelRows[T]() - block.First/kernel.PanelRows[T]() + 1
-}
-
 // lossesOf returns the slice's losses, and their place among a shard's sums.
 func (t *Team[T]) lossesOf(r *rowSlice) (losses []T, first int) {
 	rows := kernel.PanelRows[T]()
