@@ -321,13 +321,19 @@ func (o *Objective[T]) sumShards(first, count int) (loss float64, gradient []T) 
 	if o.firstShard != first {
 		o.firstShard = first
 	}
+	schedule := o.shards.Schedule(count, o.pool.Workers())
+	if count == 1 && schedule != pass.ByPhases {
+		if o.withGradient {
+			gradient = o.sum.Sole()
+		}
+		rows := o.shards.Rows(first)
+		return o.backprop(0, o.pool).Run(gradient, rows.First, rows.End, o.stop), gradient
+	}
 	o.sum.Begin(count)
-	switch schedule := o.shards.Schedule(count, o.pool.Workers()); {
-	case schedule == pass.ByPhases:
+	switch schedule {
+	case pass.ByPhases:
 		o.sumByPhases(count)
-	case count == 1:
-		return o.runShard(0, 0, o.pool)
-	case schedule == pass.ByProducts:
+	case pass.ByProducts:
 		for shard := range count {
 			o.sumShard(0, shard, o.pool)
 		}
@@ -368,19 +374,16 @@ func (o *Objective[T]) backprop(worker int, helpers *parallel.Pool) *pass.Backpr
 	return o.backprops[worker]
 }
 
-func (o *Objective[T]) runShard(worker, shard int, helpers *parallel.Pool) (loss float64, gradient []T) {
-	if o.withGradient {
-		gradient = o.sum.Vector(worker)
-	}
-	rows := o.shards.Rows(o.firstShard + shard)
-	return o.backprop(worker, helpers).Run(gradient, rows.First, rows.End, o.stop), gradient
-}
-
 func (o *Objective[T]) sumShard(worker, shard int, helpers *parallel.Pool) {
 	if parallel.Stopped(o.stop) {
 		return
 	}
-	if loss, gradient := o.runShard(worker, shard, helpers); !parallel.Stopped(o.stop) {
+	var gradient []T
+	if o.withGradient {
+		gradient = o.sum.Vector(worker)
+	}
+	rows := o.shards.Rows(o.firstShard + shard)
+	if loss := o.backprop(worker, helpers).Run(gradient, rows.First, rows.End, o.stop); !parallel.Stopped(o.stop) {
 		o.sum.Put(worker, shard, gradient, loss)
 	}
 }

@@ -49,6 +49,7 @@ func (p *Product[T]) Steps() int {
 const (
 	storeSums = iota
 	applyReLU
+	applyTanh
 	backThroughTanh
 	backThroughReLU
 	timesSlopes
@@ -64,6 +65,8 @@ func (s *Set[T]) finish(p *Product[T]) (epilogue int, then Op) {
 	case s.asm == nil:
 	case p.Forward == ReLU:
 		return applyReLU, nil
+	case p.Forward == Tanh && s.asm.longEpilogues:
+		return applyTanh, nil
 	case p.Backward == Tanh:
 		return backThroughTanh, nil
 	case p.Backward == ReLU:

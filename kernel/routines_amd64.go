@@ -26,6 +26,7 @@ func routinesFor[T Float](path Path) (table *routines[T]) {
 func avx512F32() *routines[float32] {
 	r := new(routines[float32])
 	r.product = productAVX512F32
+	r.longEpilogues = true
 	r.dots = dotsAVX512F32
 	r.transpose = transposeAVX512F32
 	r.standardise = standardiseAVX512F32
@@ -252,6 +253,7 @@ func pairAVX512F32(dst, low, high *float32, rows, width, dstStride, srcStride in
 func avx512F64() *routines[float64] {
 	r := new(routines[float64])
 	r.product = productAVX512F64
+	r.longEpilogues = true
 	r.dots = dotsAVX512F64
 	r.transpose = transposeAVX512F64
 	r.standardise = standardiseAVX512F64

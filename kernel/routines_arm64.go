@@ -20,6 +20,7 @@ func routinesFor[T Float](path Path) (table *routines[T]) {
 func neonF32() *routines[float32] {
 	r := new(routines[float32])
 	r.product = productNEONF32
+	r.longEpilogues = true
 	r.dots = dotsNEONF32
 	r.transpose = transposeNEONF32
 	r.standardise = standardiseNEONF32
@@ -238,6 +239,7 @@ func narrowNEONF32(dst *float32, x, offset, factor, shift *float64, width int) (
 func neonF64() *routines[float64] {
 	r := new(routines[float64])
 	r.product = productNEONF64
+	r.longEpilogues = true
 	r.dots = dotsNEONF64
 	r.transpose = transposeNEONF64
 	r.standardise = standardiseNEONF64

@@ -9,6 +9,7 @@ import (
 // bytes, and trust their arguments.
 type routines[T Float] struct {
 	product, pairedProduct  func(c, a, b, saved *T, ahead uintptr, m, k, width, cStride, aStride, bStrideM, bStrideK, aheadStep, accumulate, finish int)
+	longEpilogues           bool // the products have registers to spare for applyTanh
 	dots                    func(grad, a, d *T, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
 	standardise             func(dst, x, offset, factor, shift *T, rows, width, stride int) (faults int)

@@ -68,6 +68,15 @@ func (s *Sum[T]) Vector(worker int) []T {
 	return vector
 }
 
+// Sole returns a vector, with old contents, for a job of one shard, which needs no
+// sum. Like [Sum.Begin], it gives up the last total.
+func (s *Sum[T]) Sole() []T {
+	if vectors := s.stores[0].vectors; len(vectors) > 0 {
+		return vectors[0]
+	}
+	return s.Vector(0)
+}
+
 // Put adds a shard's vector to the sum, and a number that is summed beside it.
 // Either all shards give a nil vector, or none does.
 func (s *Sum[T]) Put(worker, shard int, vector []T, scalar float64) {

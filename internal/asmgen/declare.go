@@ -29,6 +29,9 @@ func (d *declarations) add(t target, routines []routine) {
 	fmt.Fprintf(&d.text, "\nfunc %s() *%s {\nr := new(%[2]s)\n", constructor, table)
 	for _, r := range routines {
 		fmt.Fprintf(&d.text, "r.%s = %s\n", r.slot, t.symbol(r))
+		if r.slot == "product" && t.fitsLongEpilogues() {
+			d.text.WriteString("r.longEpilogues = true\n")
+		}
 		if r.roomBytes > 0 {
 			fmt.Fprintf(&d.text, "r.%sRoom = %d\n", r.slot, r.roomBytes)
 		}

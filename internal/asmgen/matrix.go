@@ -119,20 +119,25 @@ func emitProduct(f *function, mulAdd func(sum, a, scalar vector)) {
 }
 
 // epilogue is what a product may do to its finished sums while they are in registers.
-// Those here are so short that a pass over memory would take longer than they do.
+// That saves a pass over memory, which counts if the epilogue or the product is short.
 type epilogue struct {
 	name     string // of its constant in package kernel
 	pointers []string
 	finish   func(sum *value) *value
+	long     bool // it takes one vector at a time, and even so needs [isa.fitsLongEpilogues]
 }
+
+func (set isa) fitsLongEpilogues() bool { return set.vectorRegisters >= 32 }
 
 // backThrough multiplies each sum by a slope, which it finds from the saved value.
 func backThrough(name string, slope func(saved *value) *value) epilogue {
-	return epilogue{name, []string{"c", "saved"}, func(sum *value) *value { return flushedProduct(slope(sum.f.load("saved")), sum) }}
+	finish := func(sum *value) *value { return flushedProduct(slope(sum.f.load("saved")), sum) }
+	return epilogue{name: name, pointers: []string{"c", "saved"}, finish: finish}
 }
 
 var epilogues = []epilogue{
-	{"applyReLU", []string{"c"}, positivePart},
+	{name: "applyTanh", pointers: []string{"c"}, finish: tanh, long: true},
+	{name: "applyReLU", pointers: []string{"c"}, finish: positivePart},
 	backThrough("backThroughTanh", tanhSlope),
 	backThrough("backThroughReLU", reluSlope),
 	backThrough("timesSlopes", keptSlope),
@@ -140,7 +145,7 @@ var epilogues = []epilogue{
 
 // storeTile finishes as many of the tile's rows as are left.
 func storeTile(f *function, tile [][]vector, rowsLeft, column register) {
-	eachRow := func(pointers []string, done string, body func(f *formula, sum variable)) {
+	eachRow := func(pointers []string, atOnce int, done string, body func(f *formula, sum variable)) {
 		s := &sweep{fn: f, group: group{count: len(tile[0]), bytes: f.vectorBytes}, pointers: map[string]register{}}
 		for _, name := range pointers {
 			s.pointers[name] = f.registerWith(f.arg(name), column)
@@ -152,8 +157,8 @@ func storeTile(f *function, tile [][]vector, rowsLeft, column register) {
 					f.add(s.pointers[name], f.arg("cStride"))
 				}
 			}
-			for first := 0; first < len(row); first += f.interleave {
-				part := row[first:min(first+f.interleave, len(row))]
+			for first := 0; first < len(row); first += atOnce {
+				part := row[first:min(first+atOnce, len(row))]
 				s.count, s.offset = len(part), first*f.vectorBytes
 				s.once(func(f *formula) { body(f, part) })
 			}
@@ -162,7 +167,7 @@ func storeTile(f *function, tile [][]vector, rowsLeft, column register) {
 	}
 	f.unlessZero(f.arg("accumulate"), "finish", func() {
 		added := f.label("added")
-		eachRow([]string{"c"}, added, func(f *formula, sum variable) { f.update(sum, opAdd, f.load("c")) })
+		eachRow([]string{"c"}, f.interleave, added, func(f *formula, sum variable) { f.update(sum, opAdd, f.load("c")) })
 		f.place(added)
 	})
 	done := f.label("stored")
@@ -170,14 +175,20 @@ func storeTile(f *function, tile [][]vector, rowsLeft, column register) {
 		kind := f.registerWith(f.arg("finish"))
 		f.releaseRegisters(kind) // dead once a case is chosen
 		for _, e := range epilogues {
+			atOnce := f.interleave
+			if e.long {
+				if atOnce = 1; !f.fitsLongEpilogues() {
+					continue
+				}
+			}
 			other := f.label("not_" + e.name)
 			f.jumpIf(kind, unequal, goConstant("const_"+e.name), other)
-			eachRow(e.pointers, done, func(f *formula, sum variable) { f.store("c", e.finish(f.get(sum))) })
+			eachRow(e.pointers, atOnce, done, func(f *formula, sum variable) { f.store("c", e.finish(f.get(sum))) })
 			f.jump(done)
 			f.place(other)
 		}
 	})
-	eachRow([]string{"c"}, done, func(f *formula, sum variable) { f.store("c", f.get(sum)) })
+	eachRow([]string{"c"}, f.interleave, done, func(f *formula, sum variable) { f.store("c", f.get(sum)) })
 	f.place(done)
 }
 
