@@ -31,10 +31,12 @@ func newUpdater[T Float](path kernel.Path) updater[T] {
 	return updater[T]{asm: updateRoutinesFor[T](path), dotSums: kernel.Alloc[T](kernel.Lanes[T]())}
 }
 
-// assemblyPart returns how many of n values the assembly takes, and their bytes.
-func (u updater[T]) assemblyPart(n int) (values, bytes int) {
+// assemblyPart returns how many of n values are taken by assembly that works on whole lines, and their bytes.
+func (u updater[T]) assemblyPart(n int) (values, bytes int) { return u.whole(n, kernel.Lanes[T]()) }
+
+func (u updater[T]) whole(n, lanes int) (values, bytes int) {
 	if u.asm != nil {
-		values = n &^ (kernel.Lanes[T]() - 1)
+		values = n &^ (lanes - 1)
 	}
 	return values, values * int(unsafe.Sizeof(T(0)))
 }
@@ -91,8 +93,8 @@ type meanSettings[T Float] struct {
 // square, and moves each weight against the sign of its mean. A mean that is small
 // beside the gradient's noise takes only part of a step. All have one length.
 func (u updater[T]) stepOnMean(weights, gradient, means, squares []T, s *meanSettings[T]) {
-	for {
-		n, bytes := u.assemblyPart(min(len(weights), callLimit))
+	for len(weights) > 0 {
+		n, bytes := u.whole(min(len(weights), callLimit), kernel.QuadLanes[T]()) // a narrow layer's groups are that short
 		if n == 0 {
 			stepOnMeanGeneric(weights, gradient, means, squares, s)
 			return

@@ -698,6 +698,99 @@ group:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	FMOVQ (R0), F0
+	FMOVQ (R1), F1
+	FMOVQ (R20), F2 // all but the sign
+	VAND V2.B16, V0.B16, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R20), F4 // -1
+	FMOVQ 32(R20), F5 // 1
+	WORD $0x6ea0e466 // fcmgt v6.4s, v3.4s, v0.4s
+	VBSL V5.B16, V4.B16, V6.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	VBSL V4.B16, V6.B16, V5.B16
+	FMOVS l1+40(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	FMOVS l2+44(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 48(R20), F0 // 1.12589991e+15
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ 64(R20), F2 // -1.12589991e+15
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	FMOVQ (R20), F2 // all but the sign
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 80(R20), F2 // 8.8817842e-16
+	VMOVI $0, V3.B16
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	VBSL V3.B16, V0.B16, V4.B16
+	FMOVQ (R2), F0
+	WORD $0x4ea0d481 // fsub v1.4s, v4.4s, v0.4s
+	FMOVS meanRate+48(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ (R20), F1 // all but the sign
+	VAND V1.B16, V0.B16, V1.B16
+	FMOVQ 96(R20), F2 // 8.47032947e-22
+	VMOVI $0, V3.B16
+	WORD $0x6ea2e425 // fcmgt v5.4s, v1.4s, v2.4s
+	VBSL V3.B16, V0.B16, V5.B16
+	FMOVQ F5, (R2)
+	FMOVQ (R3), F0
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVS squareRate+52(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 112(R20), F1 // 7.88860905e-31
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R3)
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVS doubt+64(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 112(R20), F1 // 7.88860905e-31
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20fca5 // fdiv v5.4s, v5.4s, v0.4s
+	FMOVQ 32(R20), F0 // 1
+	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
+	FMOVQ 16(R20), F0 // -1
+	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
+	FMOVQ (R0), F0
+	FMOVS keep+56(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS step+60(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
+	FMOVQ (R20), F1 // all but the sign
+	VAND V1.B16, V0.B16, V1.B16
+	FMOVQ 80(R20), F2 // 8.8817842e-16
+	VMOVI $0, V3.B16
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	VBSL V0.B16, V3.B16, V4.B16
+	FMOVQ F4, (R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func sumNEONF32(dst, src *float32, width int, a float32)
@@ -1706,6 +1799,99 @@ group:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	FMOVQ (R0), F0
+	FMOVQ (R1), F1
+	FMOVQ 144(R20), F2 // all but the sign
+	VAND V2.B16, V0.B16, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 160(R20), F4 // -1
+	FMOVQ 176(R20), F5 // 1
+	WORD $0x6ee0e466 // fcmgt v6.2d, v3.2d, v0.2d
+	VBSL V5.B16, V4.B16, V6.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	VBSL V4.B16, V6.B16, V5.B16
+	FMOVD l1+40(FP), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e62dca5 // fmul v5.2d, v5.2d, v2.2d
+	FMOVD l2+48(FP), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x4e60d4a5 // fadd v5.2d, v5.2d, v0.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	FMOVQ 192(R20), F0 // 2.58224988e+120
+	WORD $0x4ee0f420 // fmin v0.2d, v1.2d, v0.2d
+	FMOVQ 208(R20), F2 // -2.58224988e+120
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	FMOVQ 144(R20), F2 // all but the sign
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 224(R20), F2 // 3.87259191e-121
+	VMOVI $0, V3.B16
+	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
+	VBSL V3.B16, V0.B16, V4.B16
+	FMOVQ (R2), F0
+	WORD $0x4ee0d481 // fsub v1.2d, v4.2d, v0.2d
+	FMOVD meanRate+56(FP), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ 144(R20), F1 // all but the sign
+	VAND V1.B16, V0.B16, V1.B16
+	FMOVQ 240(R20), F2 // 3.69319145e-127
+	VMOVI $0, V3.B16
+	WORD $0x6ee2e425 // fcmgt v5.2d, v1.2d, v2.2d
+	VBSL V3.B16, V0.B16, V5.B16
+	FMOVQ F5, (R2)
+	FMOVQ (R3), F0
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	FMOVD squareRate+64(FP), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 256(R20), F1 // 1.49969681e-241
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ F0, (R3)
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	FMOVD doubt+88(FP), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVQ 256(R20), F1 // 1.49969681e-241
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e60fca5 // fdiv v5.2d, v5.2d, v0.2d
+	FMOVQ 176(R20), F0 // 1
+	WORD $0x4ee0f4a5 // fmin v5.2d, v5.2d, v0.2d
+	FMOVQ 160(R20), F0 // -1
+	WORD $0x4e60f4a5 // fmax v5.2d, v5.2d, v0.2d
+	FMOVQ (R0), F0
+	FMOVD keep+72(FP), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD step+80(FP), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e61dca5 // fmul v5.2d, v5.2d, v1.2d
+	WORD $0x4ee5d400 // fsub v0.2d, v0.2d, v5.2d
+	FMOVQ 144(R20), F1 // all but the sign
+	VAND V1.B16, V0.B16, V1.B16
+	FMOVQ 224(R20), F2 // 3.87259191e-121
+	VMOVI $0, V3.B16
+	WORD $0x6ee1e444 // fcmgt v4.2d, v2.2d, v1.2d
+	VBSL V0.B16, V3.B16, V4.B16
+	FMOVQ F4, (R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func sumNEONF64(dst, src *float64, width int, a float64)

@@ -244,7 +244,7 @@ func TestFrozenWeightsHaveNoGradientAndTheRestKeepTheirs(t *testing.T) {
 }
 
 // As no machine runs every path, they meet in this digest of gradients.
-const graphDigest = "1dec3580662ec18b0f53c33c"
+const graphDigest = "54b916d491305d28477ae4f1"
 
 func TestGraphGradientsHaveTheSameBitsEverywhere(t *testing.T) {
 	allowWorkers(t, 5)

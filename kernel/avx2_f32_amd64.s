@@ -6118,6 +6118,62 @@ row:
 	JGE group
 
 groupDone:
+	CMPQ SI, $32
+	JLT vectorDone
+
+vector:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_2:
+	VMOVUPS (R8), Y1
+	VADDPS Y1, Y0, Y1
+	VMOVUPS Y0, (DI)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_2
+	VMOVUPS Y0, (DX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	SUBQ $32, SI
+	CMPQ SI, $32
+	JGE vector
+
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPS Y1, Y0, Y1
+	VMOVUPS X0, (DI)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VMOVUPS X0, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -6170,6 +6226,68 @@ row:
 	JGE group
 
 groupDone:
+	CMPQ SI, $32
+	JLT vectorDone
+
+vector:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_2:
+	VMOVUPS (R8), Y1
+	VADDPS Y1, Y0, Y1
+	VMOVUPS Y1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS Y2, (R8)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_2
+	VXORPS X1, X1, X1
+	VMOVUPS Y1, (DX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	SUBQ $32, SI
+	CMPQ SI, $32
+	JGE vector
+
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPS Y1, Y0, Y1
+	VMOVUPS X1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS X2, (R8)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VXORPS X1, X1, X1
+	VMOVUPS X1, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -6190,16 +6308,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -6228,13 +6338,10 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPS Y3, Y0, Y4
-	VMOVUPS 32(R11), Y5
+	VMOVUPS (R11), X5
 	VMULPS Y4, Y5, Y5
-	VFMADD231PS 32(R12), Y3, Y5
-	VADDPS Y5, Y2, Y2
-	VMOVUPS (R11), Y5
-	VMULPS Y4, Y5, Y5
-	VFMADD231PS (R12), Y3, Y5
+	VMOVUPS (R12), X6
+	VFMADD231PS Y3, Y6, Y5
 	VADDPS Y5, Y1, Y1
 
 skip:
@@ -6249,24 +6356,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -6277,6 +6390,62 @@ loaded_2:
 	ADDQ $4, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPS Y3, Y0, Y4
+	VMOVUPS 32(R11), Y5
+	VMULPS Y4, Y5, Y5
+	VFMADD231PS 32(R12), Y3, Y5
+	VADDPS Y5, Y2, Y2
+	VMOVUPS (R11), Y5
+	VMULPS Y4, Y5, Y5
+	VFMADD231PS (R12), Y3, Y5
+	VADDPS Y5, Y1, Y1
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y5
 	IMULQ AX, R11
@@ -6301,27 +6470,27 @@ entry_2:
 	VFMADD231PS (R12), Y5, Y7
 	VADDPS Y7, Y1, Y1
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
 	VMOVUPS Y4, 96(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6330,7 +6499,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6338,7 +6507,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6346,7 +6515,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y7
 	IMULQ AX, R11
@@ -6379,13 +6548,13 @@ entry_3:
 	VFMADD231PS (R12), Y7, Y9
 	VADDPS Y9, Y1, Y1
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6394,14 +6563,14 @@ entriesDone_3:
 	VMOVUPS Y6, 160(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6412,7 +6581,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6422,7 +6591,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6430,7 +6599,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y9
 	IMULQ AX, R11
@@ -6471,13 +6640,13 @@ entry_4:
 	VFMADD231PS (R12), Y9, Y11
 	VADDPS Y11, Y1, Y1
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6488,14 +6657,14 @@ entriesDone_4:
 	VMOVUPS Y8, 224(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6508,7 +6677,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6520,7 +6689,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6528,7 +6697,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y11
 	IMULQ AX, R11
@@ -6577,13 +6746,13 @@ entry_5:
 	VFMADD231PS (R12), Y11, Y13
 	VADDPS Y13, Y1, Y1
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6596,14 +6765,14 @@ entriesDone_5:
 	VMOVUPS Y10, 288(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6618,7 +6787,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6632,7 +6801,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6640,7 +6809,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y13
 	IMULQ AX, R11
@@ -6697,13 +6866,13 @@ entry_6:
 	VFMADD231PS (R12), Y13, Y15
 	VADDPS Y15, Y1, Y1
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6718,9 +6887,11 @@ entriesDone_6:
 	VMOVUPS Y12, 352(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -6754,16 +6925,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -6792,6 +6955,64 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPS Y3, Y0, Y4
+	VMOVUPS (R12), X5
+	VFMADD231PS Y3, Y1, Y5
+	VMOVUPS X5, (R12)
+	VMOVUPS (R11), X5
+	VFMADD231PS Y4, Y1, Y5
+	VMOVUPS X5, (R11)
+
+skip:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry
+
+entriesDone:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row
+	JMP tileDone
+
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_2
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+
+loaded_2:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_2:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPS Y3, Y0, Y4
 	VMOVUPS 32(R12), Y5
 	VFMADD231PS Y3, Y2, Y5
 	VMOVUPS Y5, 32(R12)
@@ -6805,36 +7026,36 @@ entry:
 	VFMADD231PS Y4, Y1, Y5
 	VMOVUPS Y5, (R11)
 
-skip:
+skip_2:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry
+	JNE entry_2
 
-entriesDone:
+entriesDone_2:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row
+	JNE row_2
 	JMP linesDone
 
 lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_2:
+row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_2
+	JEQ loaded_3
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 
-loaded_2:
+loaded_3:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6842,7 +7063,7 @@ loaded_2:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_2:
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y5
 	IMULQ AX, R11
@@ -6875,23 +7096,23 @@ entry_2:
 	VFMADD231PS Y6, Y1, Y7
 	VMOVUPS Y7, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6900,7 +7121,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6908,7 +7129,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6916,7 +7137,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y7
 	IMULQ AX, R11
@@ -6961,23 +7182,23 @@ entry_3:
 	VFMADD231PS Y8, Y1, Y9
 	VMOVUPS Y9, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6988,7 +7209,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6998,7 +7219,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7006,7 +7227,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y9
 	IMULQ AX, R11
@@ -7063,23 +7284,23 @@ entry_4:
 	VFMADD231PS Y10, Y1, Y11
 	VMOVUPS Y11, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7092,7 +7313,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7104,7 +7325,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7112,7 +7333,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y11
 	IMULQ AX, R11
@@ -7181,23 +7402,23 @@ entry_5:
 	VFMADD231PS Y12, Y1, Y13
 	VMOVUPS Y13, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7212,7 +7433,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7226,7 +7447,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7234,7 +7455,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y13
 	IMULQ AX, R11
@@ -7315,18 +7536,20 @@ entry_6:
 	VFMADD231PS Y14, Y1, Y15
 	VMOVUPS Y15, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -7360,16 +7583,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7404,8 +7619,8 @@ fetched:
 	VBROADCASTSS (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 32(R11), Y3, Y2
-	VFMADD231PS (R11), Y3, Y1
+	VMOVUPS (R11), X4
+	VFMADD231PS Y3, Y4, Y1
 
 skip:
 	ADDQ $256, R8
@@ -7419,24 +7634,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -7453,18 +7674,15 @@ entry_2:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Y5
+	VBROADCASTSS (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 96(R11), Y5, Y4
-	VFMADD231PS 64(R11), Y5, Y3
-	VFMADD231PS 32(R11), Y5, Y2
-	VFMADD231PS (R11), Y5, Y1
+	VFMADD231PS 32(R11), Y3, Y2
+	VFMADD231PS (R11), Y3, Y1
 
 skip_2:
 	ADDQ $256, R8
@@ -7475,14 +7693,12 @@ skip_2:
 entriesDone_2:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
-	VMOVUPS Y3, 64(CX)
-	VMOVUPS Y4, 96(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7491,8 +7707,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
@@ -7500,8 +7714,6 @@ row_3:
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
-	VMOVUPS 128(CX), Y5
-	VMOVUPS 160(CX), Y6
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -7518,21 +7730,18 @@ entry_3:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Y7
+	VBROADCASTSS (R9), Y5
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 160(R11), Y7, Y6
-	VFMADD231PS 128(R11), Y7, Y5
-	VFMADD231PS 96(R11), Y7, Y4
-	VFMADD231PS 64(R11), Y7, Y3
-	VFMADD231PS 32(R11), Y7, Y2
-	VFMADD231PS (R11), Y7, Y1
+	VFMADD231PS 96(R11), Y5, Y4
+	VFMADD231PS 64(R11), Y5, Y3
+	VFMADD231PS 32(R11), Y5, Y2
+	VFMADD231PS (R11), Y5, Y1
 
 skip_3:
 	ADDQ $256, R8
@@ -7545,14 +7754,12 @@ entriesDone_3:
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
 	VMOVUPS Y4, 96(CX)
-	VMOVUPS Y5, 128(CX)
-	VMOVUPS Y6, 160(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7563,8 +7770,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
@@ -7574,8 +7779,6 @@ row_4:
 	VMOVUPS 96(CX), Y4
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
-	VMOVUPS 192(CX), Y7
-	VMOVUPS 224(CX), Y8
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -7592,24 +7795,21 @@ entry_4:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Y9
+	VBROADCASTSS (R9), Y7
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 224(R11), Y9, Y8
-	VFMADD231PS 192(R11), Y9, Y7
-	VFMADD231PS 160(R11), Y9, Y6
-	VFMADD231PS 128(R11), Y9, Y5
-	VFMADD231PS 96(R11), Y9, Y4
-	VFMADD231PS 64(R11), Y9, Y3
-	VFMADD231PS 32(R11), Y9, Y2
-	VFMADD231PS (R11), Y9, Y1
+	VFMADD231PS 160(R11), Y7, Y6
+	VFMADD231PS 128(R11), Y7, Y5
+	VFMADD231PS 96(R11), Y7, Y4
+	VFMADD231PS 64(R11), Y7, Y3
+	VFMADD231PS 32(R11), Y7, Y2
+	VFMADD231PS (R11), Y7, Y1
 
 skip_4:
 	ADDQ $256, R8
@@ -7624,14 +7824,12 @@ entriesDone_4:
 	VMOVUPS Y4, 96(CX)
 	VMOVUPS Y5, 128(CX)
 	VMOVUPS Y6, 160(CX)
-	VMOVUPS Y7, 192(CX)
-	VMOVUPS Y8, 224(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7644,8 +7842,6 @@ row_5:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_5
@@ -7657,8 +7853,6 @@ row_5:
 	VMOVUPS 160(CX), Y6
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
-	VMOVUPS 256(CX), Y9
-	VMOVUPS 288(CX), Y10
 
 loaded_5:
 	MOVQ indexes+16(FP), R8
@@ -7675,7 +7869,6 @@ entry_5:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
@@ -7683,19 +7876,17 @@ entry_5:
 
 fetched_5:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Y11
+	VBROADCASTSS (R9), Y9
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 288(R11), Y11, Y10
-	VFMADD231PS 256(R11), Y11, Y9
-	VFMADD231PS 224(R11), Y11, Y8
-	VFMADD231PS 192(R11), Y11, Y7
-	VFMADD231PS 160(R11), Y11, Y6
-	VFMADD231PS 128(R11), Y11, Y5
-	VFMADD231PS 96(R11), Y11, Y4
-	VFMADD231PS 64(R11), Y11, Y3
-	VFMADD231PS 32(R11), Y11, Y2
-	VFMADD231PS (R11), Y11, Y1
+	VFMADD231PS 224(R11), Y9, Y8
+	VFMADD231PS 192(R11), Y9, Y7
+	VFMADD231PS 160(R11), Y9, Y6
+	VFMADD231PS 128(R11), Y9, Y5
+	VFMADD231PS 96(R11), Y9, Y4
+	VFMADD231PS 64(R11), Y9, Y3
+	VFMADD231PS 32(R11), Y9, Y2
+	VFMADD231PS (R11), Y9, Y1
 
 skip_5:
 	ADDQ $256, R8
@@ -7712,14 +7903,12 @@ entriesDone_5:
 	VMOVUPS Y6, 160(CX)
 	VMOVUPS Y7, 192(CX)
 	VMOVUPS Y8, 224(CX)
-	VMOVUPS Y9, 256(CX)
-	VMOVUPS Y10, 288(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7734,8 +7923,6 @@ row_6:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_6
@@ -7749,8 +7936,6 @@ row_6:
 	VMOVUPS 224(CX), Y8
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
-	VMOVUPS 320(CX), Y11
-	VMOVUPS 352(CX), Y12
 
 loaded_6:
 	MOVQ indexes+16(FP), R8
@@ -7767,7 +7952,6 @@ entry_6:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 320(R11)
 	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
@@ -7776,21 +7960,19 @@ entry_6:
 
 fetched_6:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Y13
+	VBROADCASTSS (R9), Y11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 352(R11), Y13, Y12
-	VFMADD231PS 320(R11), Y13, Y11
-	VFMADD231PS 288(R11), Y13, Y10
-	VFMADD231PS 256(R11), Y13, Y9
-	VFMADD231PS 224(R11), Y13, Y8
-	VFMADD231PS 192(R11), Y13, Y7
-	VFMADD231PS 160(R11), Y13, Y6
-	VFMADD231PS 128(R11), Y13, Y5
-	VFMADD231PS 96(R11), Y13, Y4
-	VFMADD231PS 64(R11), Y13, Y3
-	VFMADD231PS 32(R11), Y13, Y2
-	VFMADD231PS (R11), Y13, Y1
+	VFMADD231PS 288(R11), Y11, Y10
+	VFMADD231PS 256(R11), Y11, Y9
+	VFMADD231PS 224(R11), Y11, Y8
+	VFMADD231PS 192(R11), Y11, Y7
+	VFMADD231PS 160(R11), Y11, Y6
+	VFMADD231PS 128(R11), Y11, Y5
+	VFMADD231PS 96(R11), Y11, Y4
+	VFMADD231PS 64(R11), Y11, Y3
+	VFMADD231PS 32(R11), Y11, Y2
+	VFMADD231PS (R11), Y11, Y1
 
 skip_6:
 	ADDQ $256, R8
@@ -7809,13 +7991,110 @@ entriesDone_6:
 	VMOVUPS Y8, 224(CX)
 	VMOVUPS Y9, 256(CX)
 	VMOVUPS Y10, 288(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_7
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+	VMOVUPS 128(CX), Y5
+	VMOVUPS 160(CX), Y6
+	VMOVUPS 192(CX), Y7
+	VMOVUPS 224(CX), Y8
+	VMOVUPS 256(CX), Y9
+	VMOVUPS 288(CX), Y10
+	VMOVUPS 320(CX), Y11
+	VMOVUPS 352(CX), Y12
+
+loaded_7:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_7:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_7
+	MOVL 16(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 320(R11)
+	PREFETCHT0 256(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_7:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Y13
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VFMADD231PS 352(R11), Y13, Y12
+	VFMADD231PS 320(R11), Y13, Y11
+	VFMADD231PS 288(R11), Y13, Y10
+	VFMADD231PS 256(R11), Y13, Y9
+	VFMADD231PS 224(R11), Y13, Y8
+	VFMADD231PS 192(R11), Y13, Y7
+	VFMADD231PS 160(R11), Y13, Y6
+	VFMADD231PS 128(R11), Y13, Y5
+	VFMADD231PS 96(R11), Y13, Y4
+	VFMADD231PS 64(R11), Y13, Y3
+	VFMADD231PS 32(R11), Y13, Y2
+	VFMADD231PS (R11), Y13, Y1
+
+skip_7:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	VMOVUPS Y4, 96(CX)
+	VMOVUPS Y5, 128(CX)
+	VMOVUPS Y6, 160(CX)
+	VMOVUPS Y7, 192(CX)
+	VMOVUPS Y8, 224(CX)
+	VMOVUPS Y9, 256(CX)
+	VMOVUPS Y10, 288(CX)
 	VMOVUPS Y11, 320(CX)
 	VMOVUPS Y12, 352(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -7849,16 +8128,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7893,12 +8164,9 @@ fetched:
 	VBROADCASTSS (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 32(R11), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMOVUPS Y4, 32(R11)
-	VMOVUPS (R11), Y4
+	VMOVUPS (R11), X4
 	VFMADD231PS Y3, Y1, Y4
-	VMOVUPS Y4, (R11)
+	VMOVUPS X4, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -7910,24 +8178,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -7944,10 +8218,68 @@ entry_2:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VMOVUPS 32(R11), Y4
+	VFMADD231PS Y3, Y2, Y4
+	VMOVUPS Y4, 32(R11)
+	VMOVUPS (R11), Y4
+	VFMADD231PS Y3, Y1, Y4
+	VMOVUPS Y4, (R11)
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_3:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_3
+	MOVL 16(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_3:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y5
 	IMULQ AX, R11
@@ -7965,23 +8297,23 @@ fetched_2:
 	VFMADD231PS Y5, Y1, Y6
 	VMOVUPS Y6, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7990,7 +8322,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7998,7 +8330,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8006,10 +8338,10 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_3:
+entry_4:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_3
+	JEQ fetched_4
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8017,7 +8349,7 @@ entry_3:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_3:
+fetched_4:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y7
 	IMULQ AX, R11
@@ -8041,23 +8373,23 @@ fetched_3:
 	VFMADD231PS Y7, Y1, Y8
 	VMOVUPS Y8, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8068,7 +8400,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8078,7 +8410,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8086,10 +8418,10 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_4:
+entry_5:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_4
+	JEQ fetched_5
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8098,7 +8430,7 @@ entry_4:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_4:
+fetched_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y9
 	IMULQ AX, R11
@@ -8128,23 +8460,23 @@ fetched_4:
 	VFMADD231PS Y9, Y1, Y10
 	VMOVUPS Y10, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8157,7 +8489,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8169,7 +8501,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8177,10 +8509,10 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_5
+	JEQ fetched_6
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8190,7 +8522,7 @@ entry_5:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_5:
+fetched_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y11
 	IMULQ AX, R11
@@ -8226,23 +8558,23 @@ fetched_5:
 	VFMADD231PS Y11, Y1, Y12
 	VMOVUPS Y12, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8257,7 +8589,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8271,7 +8603,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8279,10 +8611,10 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_6
+	JEQ fetched_7
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8293,7 +8625,7 @@ entry_6:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_6:
+fetched_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Y13
 	IMULQ AX, R11
@@ -8335,18 +8667,20 @@ fetched_6:
 	VFMADD231PS Y13, Y1, Y14
 	VMOVUPS Y14, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -8387,16 +8721,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8441,8 +8767,8 @@ fetched:
 	VBROADCASTSS (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 32(R9), Y3, Y2
-	VFMADD231PS (R9), Y3, Y1
+	VMOVUPS (R9), X4
+	VFMADD231PS Y3, Y4, Y1
 
 skip:
 	ADDQ $4, R10
@@ -8456,24 +8782,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
-	VMOVUPS 64(DX), Y3
-	VMOVUPS 96(DX), Y4
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -8499,19 +8831,16 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSS (R11), Y5
+	VBROADCASTSS (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 96(R9), Y5, Y4
-	VFMADD231PS 64(R9), Y5, Y3
-	VFMADD231PS 32(R9), Y5, Y2
-	VFMADD231PS (R9), Y5, Y1
+	VFMADD231PS 32(R9), Y3, Y2
+	VFMADD231PS (R9), Y3, Y1
 
 skip_2:
 	ADDQ $4, R10
@@ -8522,14 +8851,12 @@ skip_2:
 entriesDone_2:
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, 32(DX)
-	VMOVUPS Y3, 64(DX)
-	VMOVUPS Y4, 96(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8538,8 +8865,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
@@ -8547,8 +8872,6 @@ row_3:
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
 	VMOVUPS 96(DX), Y4
-	VMOVUPS 128(DX), Y5
-	VMOVUPS 160(DX), Y6
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -8574,22 +8897,19 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSS (R11), Y7
+	VBROADCASTSS (R11), Y5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 160(R9), Y7, Y6
-	VFMADD231PS 128(R9), Y7, Y5
-	VFMADD231PS 96(R9), Y7, Y4
-	VFMADD231PS 64(R9), Y7, Y3
-	VFMADD231PS 32(R9), Y7, Y2
-	VFMADD231PS (R9), Y7, Y1
+	VFMADD231PS 96(R9), Y5, Y4
+	VFMADD231PS 64(R9), Y5, Y3
+	VFMADD231PS 32(R9), Y5, Y2
+	VFMADD231PS (R9), Y5, Y1
 
 skip_3:
 	ADDQ $4, R10
@@ -8602,14 +8922,12 @@ entriesDone_3:
 	VMOVUPS Y2, 32(DX)
 	VMOVUPS Y3, 64(DX)
 	VMOVUPS Y4, 96(DX)
-	VMOVUPS Y5, 128(DX)
-	VMOVUPS Y6, 160(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8620,8 +8938,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
@@ -8631,8 +8947,6 @@ row_4:
 	VMOVUPS 96(DX), Y4
 	VMOVUPS 128(DX), Y5
 	VMOVUPS 160(DX), Y6
-	VMOVUPS 192(DX), Y7
-	VMOVUPS 224(DX), Y8
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -8658,7 +8972,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -8666,17 +8979,15 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSS (R11), Y9
+	VBROADCASTSS (R11), Y7
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 224(R9), Y9, Y8
-	VFMADD231PS 192(R9), Y9, Y7
-	VFMADD231PS 160(R9), Y9, Y6
-	VFMADD231PS 128(R9), Y9, Y5
-	VFMADD231PS 96(R9), Y9, Y4
-	VFMADD231PS 64(R9), Y9, Y3
-	VFMADD231PS 32(R9), Y9, Y2
-	VFMADD231PS (R9), Y9, Y1
+	VFMADD231PS 160(R9), Y7, Y6
+	VFMADD231PS 128(R9), Y7, Y5
+	VFMADD231PS 96(R9), Y7, Y4
+	VFMADD231PS 64(R9), Y7, Y3
+	VFMADD231PS 32(R9), Y7, Y2
+	VFMADD231PS (R9), Y7, Y1
 
 skip_4:
 	ADDQ $4, R10
@@ -8691,14 +9002,12 @@ entriesDone_4:
 	VMOVUPS Y4, 96(DX)
 	VMOVUPS Y5, 128(DX)
 	VMOVUPS Y6, 160(DX)
-	VMOVUPS Y7, 192(DX)
-	VMOVUPS Y8, 224(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8711,8 +9020,6 @@ row_5:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -8724,8 +9031,6 @@ row_5:
 	VMOVUPS 160(DX), Y6
 	VMOVUPS 192(DX), Y7
 	VMOVUPS 224(DX), Y8
-	VMOVUPS 256(DX), Y9
-	VMOVUPS 288(DX), Y10
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -8751,7 +9056,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -8760,19 +9064,17 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSS (R11), Y11
+	VBROADCASTSS (R11), Y9
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 288(R9), Y11, Y10
-	VFMADD231PS 256(R9), Y11, Y9
-	VFMADD231PS 224(R9), Y11, Y8
-	VFMADD231PS 192(R9), Y11, Y7
-	VFMADD231PS 160(R9), Y11, Y6
-	VFMADD231PS 128(R9), Y11, Y5
-	VFMADD231PS 96(R9), Y11, Y4
-	VFMADD231PS 64(R9), Y11, Y3
-	VFMADD231PS 32(R9), Y11, Y2
-	VFMADD231PS (R9), Y11, Y1
+	VFMADD231PS 224(R9), Y9, Y8
+	VFMADD231PS 192(R9), Y9, Y7
+	VFMADD231PS 160(R9), Y9, Y6
+	VFMADD231PS 128(R9), Y9, Y5
+	VFMADD231PS 96(R9), Y9, Y4
+	VFMADD231PS 64(R9), Y9, Y3
+	VFMADD231PS 32(R9), Y9, Y2
+	VFMADD231PS (R9), Y9, Y1
 
 skip_5:
 	ADDQ $4, R10
@@ -8789,14 +9091,12 @@ entriesDone_5:
 	VMOVUPS Y6, 160(DX)
 	VMOVUPS Y7, 192(DX)
 	VMOVUPS Y8, 224(DX)
-	VMOVUPS Y9, 256(DX)
-	VMOVUPS Y10, 288(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8811,8 +9111,6 @@ row_6:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -8826,8 +9124,6 @@ row_6:
 	VMOVUPS 224(DX), Y8
 	VMOVUPS 256(DX), Y9
 	VMOVUPS 288(DX), Y10
-	VMOVUPS 320(DX), Y11
-	VMOVUPS 352(DX), Y12
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -8853,7 +9149,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -8863,21 +9158,19 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
-	VBROADCASTSS (R11), Y13
+	VBROADCASTSS (R11), Y11
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 352(R9), Y13, Y12
-	VFMADD231PS 320(R9), Y13, Y11
-	VFMADD231PS 288(R9), Y13, Y10
-	VFMADD231PS 256(R9), Y13, Y9
-	VFMADD231PS 224(R9), Y13, Y8
-	VFMADD231PS 192(R9), Y13, Y7
-	VFMADD231PS 160(R9), Y13, Y6
-	VFMADD231PS 128(R9), Y13, Y5
-	VFMADD231PS 96(R9), Y13, Y4
-	VFMADD231PS 64(R9), Y13, Y3
-	VFMADD231PS 32(R9), Y13, Y2
-	VFMADD231PS (R9), Y13, Y1
+	VFMADD231PS 288(R9), Y11, Y10
+	VFMADD231PS 256(R9), Y11, Y9
+	VFMADD231PS 224(R9), Y11, Y8
+	VFMADD231PS 192(R9), Y11, Y7
+	VFMADD231PS 160(R9), Y11, Y6
+	VFMADD231PS 128(R9), Y11, Y5
+	VFMADD231PS 96(R9), Y11, Y4
+	VFMADD231PS 64(R9), Y11, Y3
+	VFMADD231PS 32(R9), Y11, Y2
+	VFMADD231PS (R9), Y11, Y1
 
 skip_6:
 	ADDQ $4, R10
@@ -8896,13 +9189,120 @@ entriesDone_6:
 	VMOVUPS Y8, 224(DX)
 	VMOVUPS Y9, 256(DX)
 	VMOVUPS Y10, 288(DX)
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS 64(DX), Y3
+	VMOVUPS 96(DX), Y4
+	VMOVUPS 128(DX), Y5
+	VMOVUPS 160(DX), Y6
+	VMOVUPS 192(DX), Y7
+	VMOVUPS 224(DX), Y8
+	VMOVUPS 256(DX), Y9
+	VMOVUPS 288(DX), Y10
+	VMOVUPS 320(DX), Y11
+	VMOVUPS 352(DX), Y12
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $4, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
+	VBROADCASTSS (R11), Y13
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VFMADD231PS 352(R9), Y13, Y12
+	VFMADD231PS 320(R9), Y13, Y11
+	VFMADD231PS 288(R9), Y13, Y10
+	VFMADD231PS 256(R9), Y13, Y9
+	VFMADD231PS 224(R9), Y13, Y8
+	VFMADD231PS 192(R9), Y13, Y7
+	VFMADD231PS 160(R9), Y13, Y6
+	VFMADD231PS 128(R9), Y13, Y5
+	VFMADD231PS 96(R9), Y13, Y4
+	VFMADD231PS 64(R9), Y13, Y3
+	VFMADD231PS 32(R9), Y13, Y2
+	VFMADD231PS (R9), Y13, Y1
+
+skip_7:
+	ADDQ $4, R10
+	ADDQ $4, R11
+	ADDQ $-1, R12
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y3, 64(DX)
+	VMOVUPS Y4, 96(DX)
+	VMOVUPS Y5, 128(DX)
+	VMOVUPS Y6, 160(DX)
+	VMOVUPS Y7, 192(DX)
+	VMOVUPS Y8, 224(DX)
+	VMOVUPS Y9, 256(DX)
+	VMOVUPS Y10, 288(DX)
 	VMOVUPS Y11, 320(DX)
 	VMOVUPS Y12, 352(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)
@@ -8943,16 +9343,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8997,12 +9389,9 @@ fetched:
 	VBROADCASTSS (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 32(R9), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMOVUPS Y4, 32(R9)
-	VMOVUPS (R9), Y4
+	VMOVUPS (R9), X4
 	VFMADD231PS Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
+	VMOVUPS X4, (R9)
 
 skip:
 	ADDQ $4, R10
@@ -9014,24 +9403,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
-	VMOVUPS 64(DX), Y3
-	VMOVUPS 96(DX), Y4
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -9057,27 +9452,20 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSS (R11), Y5
+	VBROADCASTSS (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 96(R9), Y6
-	VFMADD231PS Y5, Y4, Y6
-	VMOVUPS Y6, 96(R9)
-	VMOVUPS 64(R9), Y6
-	VFMADD231PS Y5, Y3, Y6
-	VMOVUPS Y6, 64(R9)
-	VMOVUPS 32(R9), Y6
-	VFMADD231PS Y5, Y2, Y6
-	VMOVUPS Y6, 32(R9)
-	VMOVUPS (R9), Y6
-	VFMADD231PS Y5, Y1, Y6
-	VMOVUPS Y6, (R9)
+	VMOVUPS 32(R9), Y4
+	VFMADD231PS Y3, Y2, Y4
+	VMOVUPS Y4, 32(R9)
+	VMOVUPS (R9), Y4
+	VFMADD231PS Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
 
 skip_2:
 	ADDQ $4, R10
@@ -9091,7 +9479,7 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -9100,8 +9488,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
@@ -9109,8 +9495,6 @@ row_3:
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
 	VMOVUPS 96(DX), Y4
-	VMOVUPS 128(DX), Y5
-	VMOVUPS 160(DX), Y6
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -9136,34 +9520,27 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSS (R11), Y7
+	VBROADCASTSS (R11), Y5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 160(R9), Y8
-	VFMADD231PS Y7, Y6, Y8
-	VMOVUPS Y8, 160(R9)
-	VMOVUPS 128(R9), Y8
-	VFMADD231PS Y7, Y5, Y8
-	VMOVUPS Y8, 128(R9)
-	VMOVUPS 96(R9), Y8
-	VFMADD231PS Y7, Y4, Y8
-	VMOVUPS Y8, 96(R9)
-	VMOVUPS 64(R9), Y8
-	VFMADD231PS Y7, Y3, Y8
-	VMOVUPS Y8, 64(R9)
-	VMOVUPS 32(R9), Y8
-	VFMADD231PS Y7, Y2, Y8
-	VMOVUPS Y8, 32(R9)
-	VMOVUPS (R9), Y8
-	VFMADD231PS Y7, Y1, Y8
-	VMOVUPS Y8, (R9)
+	VMOVUPS 96(R9), Y6
+	VFMADD231PS Y5, Y4, Y6
+	VMOVUPS Y6, 96(R9)
+	VMOVUPS 64(R9), Y6
+	VFMADD231PS Y5, Y3, Y6
+	VMOVUPS Y6, 64(R9)
+	VMOVUPS 32(R9), Y6
+	VFMADD231PS Y5, Y2, Y6
+	VMOVUPS Y6, 32(R9)
+	VMOVUPS (R9), Y6
+	VFMADD231PS Y5, Y1, Y6
+	VMOVUPS Y6, (R9)
 
 skip_3:
 	ADDQ $4, R10
@@ -9177,7 +9554,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -9188,8 +9565,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
@@ -9199,8 +9574,6 @@ row_4:
 	VMOVUPS 96(DX), Y4
 	VMOVUPS 128(DX), Y5
 	VMOVUPS 160(DX), Y6
-	VMOVUPS 192(DX), Y7
-	VMOVUPS 224(DX), Y8
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -9226,7 +9599,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -9234,6 +9606,97 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
+	VBROADCASTSS (R11), Y7
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VMOVUPS 160(R9), Y8
+	VFMADD231PS Y7, Y6, Y8
+	VMOVUPS Y8, 160(R9)
+	VMOVUPS 128(R9), Y8
+	VFMADD231PS Y7, Y5, Y8
+	VMOVUPS Y8, 128(R9)
+	VMOVUPS 96(R9), Y8
+	VFMADD231PS Y7, Y4, Y8
+	VMOVUPS Y8, 96(R9)
+	VMOVUPS 64(R9), Y8
+	VFMADD231PS Y7, Y3, Y8
+	VMOVUPS Y8, 64(R9)
+	VMOVUPS 32(R9), Y8
+	VFMADD231PS Y7, Y2, Y8
+	VMOVUPS Y8, 32(R9)
+	VMOVUPS (R9), Y8
+	VFMADD231PS Y7, Y1, Y8
+	VMOVUPS Y8, (R9)
+
+skip_4:
+	ADDQ $4, R10
+	ADDQ $4, R11
+	ADDQ $-1, R12
+	JNE entry_4
+
+entriesDone_4:
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_4
+	JMP linesDone
+
+lines4:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_5
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS 64(DX), Y3
+	VMOVUPS 96(DX), Y4
+	VMOVUPS 128(DX), Y5
+	VMOVUPS 160(DX), Y6
+	VMOVUPS 192(DX), Y7
+	VMOVUPS 224(DX), Y8
+
+loaded_5:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_5
+	IMULQ $4, R10
+	IMULQ $4, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_5:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_5
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_5:
+	CMPQ R9, count+40(FP)
+	JGE skip_5
 	VBROADCASTSS (R11), Y9
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9262,23 +9725,23 @@ fetched_4:
 	VFMADD231PS Y9, Y1, Y10
 	VMOVUPS Y10, (R9)
 
-skip_4:
+skip_5:
 	ADDQ $4, R10
 	ADDQ $4, R11
 	ADDQ $-1, R12
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9291,7 +9754,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
@@ -9303,7 +9766,7 @@ row_5:
 	VMOVUPS 256(DX), Y9
 	VMOVUPS 288(DX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ starts+32(FP), R9
 	ADDQ DI, R9
 	MOVQ (R9), R10
@@ -9312,18 +9775,18 @@ loaded_5:
 	ADDQ $8, DI
 	SUBQ R10, R12
 	CMPQ R12, $0
-	JEQ entriesDone_5
+	JEQ entriesDone_6
 	IMULQ $4, R10
 	IMULQ $4, R11
 	ADDQ indexes+16(FP), R10
 	ADDQ values+24(FP), R11
 
-entry_5:
+entry_6:
 	MOVL (R10), R9
 	MOVQ R10, R13
 	ADDQ $192, R13
 	CMPQ R13, BX
-	JGE fetched_5
+	JGE fetched_6
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
@@ -9333,9 +9796,9 @@ entry_5:
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
-fetched_5:
+fetched_6:
 	CMPQ R9, count+40(FP)
-	JGE skip_5
+	JGE skip_6
 	VBROADCASTSS (R11), Y11
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9370,23 +9833,23 @@ fetched_5:
 	VFMADD231PS Y11, Y1, Y12
 	VMOVUPS Y12, (R9)
 
-skip_5:
+skip_6:
 	ADDQ $4, R10
 	ADDQ $4, R11
 	ADDQ $-1, R12
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9401,7 +9864,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
@@ -9415,7 +9878,7 @@ row_6:
 	VMOVUPS 320(DX), Y11
 	VMOVUPS 352(DX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ starts+32(FP), R9
 	ADDQ DI, R9
 	MOVQ (R9), R10
@@ -9424,18 +9887,18 @@ loaded_6:
 	ADDQ $8, DI
 	SUBQ R10, R12
 	CMPQ R12, $0
-	JEQ entriesDone_6
+	JEQ entriesDone_7
 	IMULQ $4, R10
 	IMULQ $4, R11
 	ADDQ indexes+16(FP), R10
 	ADDQ values+24(FP), R11
 
-entry_6:
+entry_7:
 	MOVL (R10), R9
 	MOVQ R10, R13
 	ADDQ $192, R13
 	CMPQ R13, BX
-	JGE fetched_6
+	JGE fetched_7
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
@@ -9446,9 +9909,9 @@ entry_6:
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
-fetched_6:
+fetched_7:
 	CMPQ R9, count+40(FP)
-	JGE skip_6
+	JGE skip_7
 	VBROADCASTSS (R11), Y13
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9489,18 +9952,20 @@ fetched_6:
 	VFMADD231PS Y13, Y1, Y14
 	VMOVUPS Y14, (R9)
 
-skip_6:
+skip_7:
 	ADDQ $4, R10
 	ADDQ $4, R11
 	ADDQ $-1, R12
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)

@@ -6263,6 +6263,62 @@ row:
 	JGE group
 
 groupDone:
+	CMPQ SI, $32
+	JLT vectorDone
+
+vector:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_2:
+	VMOVUPS (R8), Y1
+	VADDPD Y1, Y0, Y1
+	VMOVUPS Y0, (DI)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_2
+	VMOVUPS Y0, (DX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	SUBQ $32, SI
+	CMPQ SI, $32
+	JGE vector
+
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPD Y1, Y0, Y1
+	VMOVUPS X0, (DI)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VMOVUPS X0, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -6315,6 +6371,68 @@ row:
 	JGE group
 
 groupDone:
+	CMPQ SI, $32
+	JLT vectorDone
+
+vector:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_2:
+	VMOVUPS (R8), Y1
+	VADDPD Y1, Y0, Y1
+	VMOVUPS Y1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS Y2, (R8)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_2
+	VXORPS X1, X1, X1
+	VMOVUPS Y1, (DX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	SUBQ $32, SI
+	CMPQ SI, $32
+	JGE vector
+
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Y1, Y0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPD Y1, Y0, Y1
+	VMOVUPS X1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS X2, (R8)
+	VMOVAPS Y1, Y0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VXORPS X1, X1, X1
+	VMOVUPS X1, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -6335,16 +6453,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -6373,13 +6483,10 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPD Y3, Y0, Y4
-	VMOVUPS 32(R11), Y5
+	VMOVUPS (R11), X5
 	VMULPD Y4, Y5, Y5
-	VFMADD231PD 32(R12), Y3, Y5
-	VADDPD Y5, Y2, Y2
-	VMOVUPS (R11), Y5
-	VMULPD Y4, Y5, Y5
-	VFMADD231PD (R12), Y3, Y5
+	VMOVUPS (R12), X6
+	VFMADD231PD Y3, Y6, Y5
 	VADDPD Y5, Y1, Y1
 
 skip:
@@ -6394,24 +6501,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -6422,6 +6535,62 @@ loaded_2:
 	ADDQ $8, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPD Y3, Y0, Y4
+	VMOVUPS 32(R11), Y5
+	VMULPD Y4, Y5, Y5
+	VFMADD231PD 32(R12), Y3, Y5
+	VADDPD Y5, Y2, Y2
+	VMOVUPS (R11), Y5
+	VMULPD Y4, Y5, Y5
+	VFMADD231PD (R12), Y3, Y5
+	VADDPD Y5, Y1, Y1
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y5
 	IMULQ AX, R11
@@ -6446,27 +6615,27 @@ entry_2:
 	VFMADD231PD (R12), Y5, Y7
 	VADDPD Y7, Y1, Y1
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
 	VMOVUPS Y4, 96(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6475,7 +6644,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6483,7 +6652,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6491,7 +6660,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y7
 	IMULQ AX, R11
@@ -6524,13 +6693,13 @@ entry_3:
 	VFMADD231PD (R12), Y7, Y9
 	VADDPD Y9, Y1, Y1
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6539,14 +6708,14 @@ entriesDone_3:
 	VMOVUPS Y6, 160(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6557,7 +6726,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6567,7 +6736,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6575,7 +6744,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y9
 	IMULQ AX, R11
@@ -6616,13 +6785,13 @@ entry_4:
 	VFMADD231PD (R12), Y9, Y11
 	VADDPD Y11, Y1, Y1
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6633,14 +6802,14 @@ entriesDone_4:
 	VMOVUPS Y8, 224(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6653,7 +6822,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6665,7 +6834,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6673,7 +6842,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y11
 	IMULQ AX, R11
@@ -6722,13 +6891,13 @@ entry_5:
 	VFMADD231PD (R12), Y11, Y13
 	VADDPD Y13, Y1, Y1
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6741,14 +6910,14 @@ entriesDone_5:
 	VMOVUPS Y10, 288(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -6763,7 +6932,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -6777,7 +6946,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6785,7 +6954,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y13
 	IMULQ AX, R11
@@ -6842,13 +7011,13 @@ entry_6:
 	VFMADD231PD (R12), Y13, Y15
 	VADDPD Y15, Y1, Y1
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
@@ -6863,9 +7032,11 @@ entriesDone_6:
 	VMOVUPS Y12, 352(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -6899,16 +7070,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -6937,6 +7100,64 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPD Y3, Y0, Y4
+	VMOVUPS (R12), X5
+	VFMADD231PD Y3, Y1, Y5
+	VMOVUPS X5, (R12)
+	VMOVUPS (R11), X5
+	VFMADD231PD Y4, Y1, Y5
+	VMOVUPS X5, (R11)
+
+skip:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry
+
+entriesDone:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row
+	JMP tileDone
+
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_2
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+
+loaded_2:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_2:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPD Y3, Y0, Y4
 	VMOVUPS 32(R12), Y5
 	VFMADD231PD Y3, Y2, Y5
 	VMOVUPS Y5, 32(R12)
@@ -6950,36 +7171,36 @@ entry:
 	VFMADD231PD Y4, Y1, Y5
 	VMOVUPS Y5, (R11)
 
-skip:
+skip_2:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry
+	JNE entry_2
 
-entriesDone:
+entriesDone_2:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row
+	JNE row_2
 	JMP linesDone
 
 lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_2:
+row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_2
+	JEQ loaded_3
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 
-loaded_2:
+loaded_3:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -6987,7 +7208,7 @@ loaded_2:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_2:
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y5
 	IMULQ AX, R11
@@ -7020,23 +7241,23 @@ entry_2:
 	VFMADD231PD Y6, Y1, Y7
 	VMOVUPS Y7, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7045,7 +7266,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7053,7 +7274,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7061,7 +7282,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y7
 	IMULQ AX, R11
@@ -7106,23 +7327,23 @@ entry_3:
 	VFMADD231PD Y8, Y1, Y9
 	VMOVUPS Y9, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7133,7 +7354,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7143,7 +7364,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7151,7 +7372,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y9
 	IMULQ AX, R11
@@ -7208,23 +7429,23 @@ entry_4:
 	VFMADD231PD Y10, Y1, Y11
 	VMOVUPS Y11, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7237,7 +7458,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7249,7 +7470,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7257,7 +7478,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y11
 	IMULQ AX, R11
@@ -7326,23 +7547,23 @@ entry_5:
 	VFMADD231PD Y12, Y1, Y13
 	VMOVUPS Y13, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -7357,7 +7578,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -7371,7 +7592,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -7379,7 +7600,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y13
 	IMULQ AX, R11
@@ -7460,18 +7681,20 @@ entry_6:
 	VFMADD231PD Y14, Y1, Y15
 	VMOVUPS Y15, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -7505,16 +7728,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7549,8 +7764,8 @@ fetched:
 	VBROADCASTSD (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 32(R11), Y3, Y2
-	VFMADD231PD (R11), Y3, Y1
+	VMOVUPS (R11), X4
+	VFMADD231PD Y3, Y4, Y1
 
 skip:
 	ADDQ $256, R8
@@ -7564,24 +7779,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -7598,18 +7819,15 @@ entry_2:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Y5
+	VBROADCASTSD (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 96(R11), Y5, Y4
-	VFMADD231PD 64(R11), Y5, Y3
-	VFMADD231PD 32(R11), Y5, Y2
-	VFMADD231PD (R11), Y5, Y1
+	VFMADD231PD 32(R11), Y3, Y2
+	VFMADD231PD (R11), Y3, Y1
 
 skip_2:
 	ADDQ $256, R8
@@ -7620,14 +7838,12 @@ skip_2:
 entriesDone_2:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
-	VMOVUPS Y3, 64(CX)
-	VMOVUPS Y4, 96(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7636,8 +7852,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
@@ -7645,8 +7859,6 @@ row_3:
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
-	VMOVUPS 128(CX), Y5
-	VMOVUPS 160(CX), Y6
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -7663,21 +7875,18 @@ entry_3:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Y7
+	VBROADCASTSD (R9), Y5
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 160(R11), Y7, Y6
-	VFMADD231PD 128(R11), Y7, Y5
-	VFMADD231PD 96(R11), Y7, Y4
-	VFMADD231PD 64(R11), Y7, Y3
-	VFMADD231PD 32(R11), Y7, Y2
-	VFMADD231PD (R11), Y7, Y1
+	VFMADD231PD 96(R11), Y5, Y4
+	VFMADD231PD 64(R11), Y5, Y3
+	VFMADD231PD 32(R11), Y5, Y2
+	VFMADD231PD (R11), Y5, Y1
 
 skip_3:
 	ADDQ $256, R8
@@ -7690,14 +7899,12 @@ entriesDone_3:
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
 	VMOVUPS Y4, 96(CX)
-	VMOVUPS Y5, 128(CX)
-	VMOVUPS Y6, 160(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7708,8 +7915,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
@@ -7719,8 +7924,6 @@ row_4:
 	VMOVUPS 96(CX), Y4
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
-	VMOVUPS 192(CX), Y7
-	VMOVUPS 224(CX), Y8
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -7737,24 +7940,21 @@ entry_4:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Y9
+	VBROADCASTSD (R9), Y7
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 224(R11), Y9, Y8
-	VFMADD231PD 192(R11), Y9, Y7
-	VFMADD231PD 160(R11), Y9, Y6
-	VFMADD231PD 128(R11), Y9, Y5
-	VFMADD231PD 96(R11), Y9, Y4
-	VFMADD231PD 64(R11), Y9, Y3
-	VFMADD231PD 32(R11), Y9, Y2
-	VFMADD231PD (R11), Y9, Y1
+	VFMADD231PD 160(R11), Y7, Y6
+	VFMADD231PD 128(R11), Y7, Y5
+	VFMADD231PD 96(R11), Y7, Y4
+	VFMADD231PD 64(R11), Y7, Y3
+	VFMADD231PD 32(R11), Y7, Y2
+	VFMADD231PD (R11), Y7, Y1
 
 skip_4:
 	ADDQ $256, R8
@@ -7769,14 +7969,12 @@ entriesDone_4:
 	VMOVUPS Y4, 96(CX)
 	VMOVUPS Y5, 128(CX)
 	VMOVUPS Y6, 160(CX)
-	VMOVUPS Y7, 192(CX)
-	VMOVUPS Y8, 224(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7789,8 +7987,6 @@ row_5:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_5
@@ -7802,8 +7998,6 @@ row_5:
 	VMOVUPS 160(CX), Y6
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
-	VMOVUPS 256(CX), Y9
-	VMOVUPS 288(CX), Y10
 
 loaded_5:
 	MOVQ indexes+16(FP), R8
@@ -7820,7 +8014,6 @@ entry_5:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
@@ -7828,19 +8021,17 @@ entry_5:
 
 fetched_5:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Y11
+	VBROADCASTSD (R9), Y9
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 288(R11), Y11, Y10
-	VFMADD231PD 256(R11), Y11, Y9
-	VFMADD231PD 224(R11), Y11, Y8
-	VFMADD231PD 192(R11), Y11, Y7
-	VFMADD231PD 160(R11), Y11, Y6
-	VFMADD231PD 128(R11), Y11, Y5
-	VFMADD231PD 96(R11), Y11, Y4
-	VFMADD231PD 64(R11), Y11, Y3
-	VFMADD231PD 32(R11), Y11, Y2
-	VFMADD231PD (R11), Y11, Y1
+	VFMADD231PD 224(R11), Y9, Y8
+	VFMADD231PD 192(R11), Y9, Y7
+	VFMADD231PD 160(R11), Y9, Y6
+	VFMADD231PD 128(R11), Y9, Y5
+	VFMADD231PD 96(R11), Y9, Y4
+	VFMADD231PD 64(R11), Y9, Y3
+	VFMADD231PD 32(R11), Y9, Y2
+	VFMADD231PD (R11), Y9, Y1
 
 skip_5:
 	ADDQ $256, R8
@@ -7857,14 +8048,12 @@ entriesDone_5:
 	VMOVUPS Y6, 160(CX)
 	VMOVUPS Y7, 192(CX)
 	VMOVUPS Y8, 224(CX)
-	VMOVUPS Y9, 256(CX)
-	VMOVUPS Y10, 288(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -7879,8 +8068,6 @@ row_6:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_6
@@ -7894,8 +8081,6 @@ row_6:
 	VMOVUPS 224(CX), Y8
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
-	VMOVUPS 320(CX), Y11
-	VMOVUPS 352(CX), Y12
 
 loaded_6:
 	MOVQ indexes+16(FP), R8
@@ -7912,7 +8097,6 @@ entry_6:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 320(R11)
 	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
@@ -7921,21 +8105,19 @@ entry_6:
 
 fetched_6:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Y13
+	VBROADCASTSD (R9), Y11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 352(R11), Y13, Y12
-	VFMADD231PD 320(R11), Y13, Y11
-	VFMADD231PD 288(R11), Y13, Y10
-	VFMADD231PD 256(R11), Y13, Y9
-	VFMADD231PD 224(R11), Y13, Y8
-	VFMADD231PD 192(R11), Y13, Y7
-	VFMADD231PD 160(R11), Y13, Y6
-	VFMADD231PD 128(R11), Y13, Y5
-	VFMADD231PD 96(R11), Y13, Y4
-	VFMADD231PD 64(R11), Y13, Y3
-	VFMADD231PD 32(R11), Y13, Y2
-	VFMADD231PD (R11), Y13, Y1
+	VFMADD231PD 288(R11), Y11, Y10
+	VFMADD231PD 256(R11), Y11, Y9
+	VFMADD231PD 224(R11), Y11, Y8
+	VFMADD231PD 192(R11), Y11, Y7
+	VFMADD231PD 160(R11), Y11, Y6
+	VFMADD231PD 128(R11), Y11, Y5
+	VFMADD231PD 96(R11), Y11, Y4
+	VFMADD231PD 64(R11), Y11, Y3
+	VFMADD231PD 32(R11), Y11, Y2
+	VFMADD231PD (R11), Y11, Y1
 
 skip_6:
 	ADDQ $256, R8
@@ -7954,13 +8136,110 @@ entriesDone_6:
 	VMOVUPS Y8, 224(CX)
 	VMOVUPS Y9, 256(CX)
 	VMOVUPS Y10, 288(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_7
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+	VMOVUPS 128(CX), Y5
+	VMOVUPS 160(CX), Y6
+	VMOVUPS 192(CX), Y7
+	VMOVUPS 224(CX), Y8
+	VMOVUPS 256(CX), Y9
+	VMOVUPS 288(CX), Y10
+	VMOVUPS 320(CX), Y11
+	VMOVUPS 352(CX), Y12
+
+loaded_7:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_7:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_7
+	MOVL 32(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 320(R11)
+	PREFETCHT0 256(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_7:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Y13
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VFMADD231PD 352(R11), Y13, Y12
+	VFMADD231PD 320(R11), Y13, Y11
+	VFMADD231PD 288(R11), Y13, Y10
+	VFMADD231PD 256(R11), Y13, Y9
+	VFMADD231PD 224(R11), Y13, Y8
+	VFMADD231PD 192(R11), Y13, Y7
+	VFMADD231PD 160(R11), Y13, Y6
+	VFMADD231PD 128(R11), Y13, Y5
+	VFMADD231PD 96(R11), Y13, Y4
+	VFMADD231PD 64(R11), Y13, Y3
+	VFMADD231PD 32(R11), Y13, Y2
+	VFMADD231PD (R11), Y13, Y1
+
+skip_7:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	VMOVUPS Y4, 96(CX)
+	VMOVUPS Y5, 128(CX)
+	VMOVUPS Y6, 160(CX)
+	VMOVUPS Y7, 192(CX)
+	VMOVUPS Y8, 224(CX)
+	VMOVUPS Y9, 256(CX)
+	VMOVUPS Y10, 288(CX)
 	VMOVUPS Y11, 320(CX)
 	VMOVUPS Y12, 352(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -7994,16 +8273,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -8038,12 +8309,9 @@ fetched:
 	VBROADCASTSD (R9), Y3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 32(R11), Y4
-	VFMADD231PD Y3, Y2, Y4
-	VMOVUPS Y4, 32(R11)
-	VMOVUPS (R11), Y4
+	VMOVUPS (R11), X4
 	VFMADD231PD Y3, Y1, Y4
-	VMOVUPS Y4, (R11)
+	VMOVUPS X4, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -8055,24 +8323,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -8089,10 +8363,68 @@ entry_2:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Y3
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VMOVUPS 32(R11), Y4
+	VFMADD231PD Y3, Y2, Y4
+	VMOVUPS Y4, 32(R11)
+	VMOVUPS (R11), Y4
+	VFMADD231PD Y3, Y1, Y4
+	VMOVUPS Y4, (R11)
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_3:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_3
+	MOVL 32(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_3:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y5
 	IMULQ AX, R11
@@ -8110,23 +8442,23 @@ fetched_2:
 	VFMADD231PD Y5, Y1, Y6
 	VMOVUPS Y6, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8135,7 +8467,7 @@ row_3:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8143,7 +8475,7 @@ row_3:
 	VMOVUPS 128(CX), Y5
 	VMOVUPS 160(CX), Y6
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8151,10 +8483,10 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_3:
+entry_4:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_3
+	JEQ fetched_4
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8162,7 +8494,7 @@ entry_3:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_3:
+fetched_4:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y7
 	IMULQ AX, R11
@@ -8186,23 +8518,23 @@ fetched_3:
 	VFMADD231PD Y7, Y1, Y8
 	VMOVUPS Y8, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8213,7 +8545,7 @@ row_4:
 	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8223,7 +8555,7 @@ row_4:
 	VMOVUPS 192(CX), Y7
 	VMOVUPS 224(CX), Y8
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8231,10 +8563,10 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_4:
+entry_5:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_4
+	JEQ fetched_5
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8243,7 +8575,7 @@ entry_4:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_4:
+fetched_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y9
 	IMULQ AX, R11
@@ -8273,23 +8605,23 @@ fetched_4:
 	VFMADD231PD Y9, Y1, Y10
 	VMOVUPS Y10, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8302,7 +8634,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8314,7 +8646,7 @@ row_5:
 	VMOVUPS 256(CX), Y9
 	VMOVUPS 288(CX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8322,10 +8654,10 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_5
+	JEQ fetched_6
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8335,7 +8667,7 @@ entry_5:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_5:
+fetched_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y11
 	IMULQ AX, R11
@@ -8371,23 +8703,23 @@ fetched_5:
 	VFMADD231PD Y11, Y1, Y12
 	VMOVUPS Y12, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -8402,7 +8734,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
@@ -8416,7 +8748,7 @@ row_6:
 	VMOVUPS 320(CX), Y11
 	VMOVUPS 352(CX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -8424,10 +8756,10 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_6
+	JEQ fetched_7
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -8438,7 +8770,7 @@ entry_6:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_6:
+fetched_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Y13
 	IMULQ AX, R11
@@ -8480,18 +8812,20 @@ fetched_6:
 	VFMADD231PD Y13, Y1, Y14
 	VMOVUPS Y14, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -8532,16 +8866,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8586,8 +8912,8 @@ fetched:
 	VBROADCASTSD (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 32(R9), Y3, Y2
-	VFMADD231PD (R9), Y3, Y1
+	VMOVUPS (R9), X4
+	VFMADD231PD Y3, Y4, Y1
 
 skip:
 	ADDQ $4, R10
@@ -8601,24 +8927,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
-	VMOVUPS 64(DX), Y3
-	VMOVUPS 96(DX), Y4
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -8644,19 +8976,16 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSD (R11), Y5
+	VBROADCASTSD (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 96(R9), Y5, Y4
-	VFMADD231PD 64(R9), Y5, Y3
-	VFMADD231PD 32(R9), Y5, Y2
-	VFMADD231PD (R9), Y5, Y1
+	VFMADD231PD 32(R9), Y3, Y2
+	VFMADD231PD (R9), Y3, Y1
 
 skip_2:
 	ADDQ $4, R10
@@ -8667,14 +8996,12 @@ skip_2:
 entriesDone_2:
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, 32(DX)
-	VMOVUPS Y3, 64(DX)
-	VMOVUPS Y4, 96(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8683,8 +9010,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
@@ -8692,8 +9017,6 @@ row_3:
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
 	VMOVUPS 96(DX), Y4
-	VMOVUPS 128(DX), Y5
-	VMOVUPS 160(DX), Y6
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -8719,22 +9042,19 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSD (R11), Y7
+	VBROADCASTSD (R11), Y5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 160(R9), Y7, Y6
-	VFMADD231PD 128(R9), Y7, Y5
-	VFMADD231PD 96(R9), Y7, Y4
-	VFMADD231PD 64(R9), Y7, Y3
-	VFMADD231PD 32(R9), Y7, Y2
-	VFMADD231PD (R9), Y7, Y1
+	VFMADD231PD 96(R9), Y5, Y4
+	VFMADD231PD 64(R9), Y5, Y3
+	VFMADD231PD 32(R9), Y5, Y2
+	VFMADD231PD (R9), Y5, Y1
 
 skip_3:
 	ADDQ $4, R10
@@ -8747,14 +9067,12 @@ entriesDone_3:
 	VMOVUPS Y2, 32(DX)
 	VMOVUPS Y3, 64(DX)
 	VMOVUPS Y4, 96(DX)
-	VMOVUPS Y5, 128(DX)
-	VMOVUPS Y6, 160(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8765,8 +9083,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
@@ -8776,8 +9092,6 @@ row_4:
 	VMOVUPS 96(DX), Y4
 	VMOVUPS 128(DX), Y5
 	VMOVUPS 160(DX), Y6
-	VMOVUPS 192(DX), Y7
-	VMOVUPS 224(DX), Y8
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -8803,7 +9117,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -8811,17 +9124,15 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSD (R11), Y9
+	VBROADCASTSD (R11), Y7
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 224(R9), Y9, Y8
-	VFMADD231PD 192(R9), Y9, Y7
-	VFMADD231PD 160(R9), Y9, Y6
-	VFMADD231PD 128(R9), Y9, Y5
-	VFMADD231PD 96(R9), Y9, Y4
-	VFMADD231PD 64(R9), Y9, Y3
-	VFMADD231PD 32(R9), Y9, Y2
-	VFMADD231PD (R9), Y9, Y1
+	VFMADD231PD 160(R9), Y7, Y6
+	VFMADD231PD 128(R9), Y7, Y5
+	VFMADD231PD 96(R9), Y7, Y4
+	VFMADD231PD 64(R9), Y7, Y3
+	VFMADD231PD 32(R9), Y7, Y2
+	VFMADD231PD (R9), Y7, Y1
 
 skip_4:
 	ADDQ $4, R10
@@ -8836,14 +9147,12 @@ entriesDone_4:
 	VMOVUPS Y4, 96(DX)
 	VMOVUPS Y5, 128(DX)
 	VMOVUPS Y6, 160(DX)
-	VMOVUPS Y7, 192(DX)
-	VMOVUPS Y8, 224(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8856,8 +9165,6 @@ row_5:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -8869,8 +9176,6 @@ row_5:
 	VMOVUPS 160(DX), Y6
 	VMOVUPS 192(DX), Y7
 	VMOVUPS 224(DX), Y8
-	VMOVUPS 256(DX), Y9
-	VMOVUPS 288(DX), Y10
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -8896,7 +9201,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -8905,19 +9209,17 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSD (R11), Y11
+	VBROADCASTSD (R11), Y9
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 288(R9), Y11, Y10
-	VFMADD231PD 256(R9), Y11, Y9
-	VFMADD231PD 224(R9), Y11, Y8
-	VFMADD231PD 192(R9), Y11, Y7
-	VFMADD231PD 160(R9), Y11, Y6
-	VFMADD231PD 128(R9), Y11, Y5
-	VFMADD231PD 96(R9), Y11, Y4
-	VFMADD231PD 64(R9), Y11, Y3
-	VFMADD231PD 32(R9), Y11, Y2
-	VFMADD231PD (R9), Y11, Y1
+	VFMADD231PD 224(R9), Y9, Y8
+	VFMADD231PD 192(R9), Y9, Y7
+	VFMADD231PD 160(R9), Y9, Y6
+	VFMADD231PD 128(R9), Y9, Y5
+	VFMADD231PD 96(R9), Y9, Y4
+	VFMADD231PD 64(R9), Y9, Y3
+	VFMADD231PD 32(R9), Y9, Y2
+	VFMADD231PD (R9), Y9, Y1
 
 skip_5:
 	ADDQ $4, R10
@@ -8934,14 +9236,12 @@ entriesDone_5:
 	VMOVUPS Y6, 160(DX)
 	VMOVUPS Y7, 192(DX)
 	VMOVUPS Y8, 224(DX)
-	VMOVUPS Y9, 256(DX)
-	VMOVUPS Y10, 288(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -8956,8 +9256,6 @@ row_6:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -8971,8 +9269,6 @@ row_6:
 	VMOVUPS 224(DX), Y8
 	VMOVUPS 256(DX), Y9
 	VMOVUPS 288(DX), Y10
-	VMOVUPS 320(DX), Y11
-	VMOVUPS 352(DX), Y12
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -8998,7 +9294,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -9008,21 +9303,19 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
-	VBROADCASTSD (R11), Y13
+	VBROADCASTSD (R11), Y11
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 352(R9), Y13, Y12
-	VFMADD231PD 320(R9), Y13, Y11
-	VFMADD231PD 288(R9), Y13, Y10
-	VFMADD231PD 256(R9), Y13, Y9
-	VFMADD231PD 224(R9), Y13, Y8
-	VFMADD231PD 192(R9), Y13, Y7
-	VFMADD231PD 160(R9), Y13, Y6
-	VFMADD231PD 128(R9), Y13, Y5
-	VFMADD231PD 96(R9), Y13, Y4
-	VFMADD231PD 64(R9), Y13, Y3
-	VFMADD231PD 32(R9), Y13, Y2
-	VFMADD231PD (R9), Y13, Y1
+	VFMADD231PD 288(R9), Y11, Y10
+	VFMADD231PD 256(R9), Y11, Y9
+	VFMADD231PD 224(R9), Y11, Y8
+	VFMADD231PD 192(R9), Y11, Y7
+	VFMADD231PD 160(R9), Y11, Y6
+	VFMADD231PD 128(R9), Y11, Y5
+	VFMADD231PD 96(R9), Y11, Y4
+	VFMADD231PD 64(R9), Y11, Y3
+	VFMADD231PD 32(R9), Y11, Y2
+	VFMADD231PD (R9), Y11, Y1
 
 skip_6:
 	ADDQ $4, R10
@@ -9041,13 +9334,120 @@ entriesDone_6:
 	VMOVUPS Y8, 224(DX)
 	VMOVUPS Y9, 256(DX)
 	VMOVUPS Y10, 288(DX)
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS 64(DX), Y3
+	VMOVUPS 96(DX), Y4
+	VMOVUPS 128(DX), Y5
+	VMOVUPS 160(DX), Y6
+	VMOVUPS 192(DX), Y7
+	VMOVUPS 224(DX), Y8
+	VMOVUPS 256(DX), Y9
+	VMOVUPS 288(DX), Y10
+	VMOVUPS 320(DX), Y11
+	VMOVUPS 352(DX), Y12
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $8, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
+	VBROADCASTSD (R11), Y13
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VFMADD231PD 352(R9), Y13, Y12
+	VFMADD231PD 320(R9), Y13, Y11
+	VFMADD231PD 288(R9), Y13, Y10
+	VFMADD231PD 256(R9), Y13, Y9
+	VFMADD231PD 224(R9), Y13, Y8
+	VFMADD231PD 192(R9), Y13, Y7
+	VFMADD231PD 160(R9), Y13, Y6
+	VFMADD231PD 128(R9), Y13, Y5
+	VFMADD231PD 96(R9), Y13, Y4
+	VFMADD231PD 64(R9), Y13, Y3
+	VFMADD231PD 32(R9), Y13, Y2
+	VFMADD231PD (R9), Y13, Y1
+
+skip_7:
+	ADDQ $4, R10
+	ADDQ $8, R11
+	ADDQ $-1, R12
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y3, 64(DX)
+	VMOVUPS Y4, 96(DX)
+	VMOVUPS Y5, 128(DX)
+	VMOVUPS Y6, 160(DX)
+	VMOVUPS Y7, 192(DX)
+	VMOVUPS Y8, 224(DX)
+	VMOVUPS Y9, 256(DX)
+	VMOVUPS Y10, 288(DX)
 	VMOVUPS Y11, 320(DX)
 	VMOVUPS Y12, 352(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)
@@ -9088,16 +9488,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -9142,12 +9534,9 @@ fetched:
 	VBROADCASTSD (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 32(R9), Y4
-	VFMADD231PD Y3, Y2, Y4
-	VMOVUPS Y4, 32(R9)
-	VMOVUPS (R9), Y4
+	VMOVUPS (R9), X4
 	VFMADD231PD Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
+	VMOVUPS X4, (R9)
 
 skip:
 	ADDQ $4, R10
@@ -9159,24 +9548,30 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
-	VMOVUPS 64(DX), Y3
-	VMOVUPS 96(DX), Y4
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -9202,27 +9597,20 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSD (R11), Y5
+	VBROADCASTSD (R11), Y3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 96(R9), Y6
-	VFMADD231PD Y5, Y4, Y6
-	VMOVUPS Y6, 96(R9)
-	VMOVUPS 64(R9), Y6
-	VFMADD231PD Y5, Y3, Y6
-	VMOVUPS Y6, 64(R9)
-	VMOVUPS 32(R9), Y6
-	VFMADD231PD Y5, Y2, Y6
-	VMOVUPS Y6, 32(R9)
-	VMOVUPS (R9), Y6
-	VFMADD231PD Y5, Y1, Y6
-	VMOVUPS Y6, (R9)
+	VMOVUPS 32(R9), Y4
+	VFMADD231PD Y3, Y2, Y4
+	VMOVUPS Y4, 32(R9)
+	VMOVUPS (R9), Y4
+	VFMADD231PD Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
 
 skip_2:
 	ADDQ $4, R10
@@ -9236,7 +9624,7 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -9245,8 +9633,6 @@ row_3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
@@ -9254,8 +9640,6 @@ row_3:
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
 	VMOVUPS 96(DX), Y4
-	VMOVUPS 128(DX), Y5
-	VMOVUPS 160(DX), Y6
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -9281,34 +9665,27 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSD (R11), Y7
+	VBROADCASTSD (R11), Y5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 160(R9), Y8
-	VFMADD231PD Y7, Y6, Y8
-	VMOVUPS Y8, 160(R9)
-	VMOVUPS 128(R9), Y8
-	VFMADD231PD Y7, Y5, Y8
-	VMOVUPS Y8, 128(R9)
-	VMOVUPS 96(R9), Y8
-	VFMADD231PD Y7, Y4, Y8
-	VMOVUPS Y8, 96(R9)
-	VMOVUPS 64(R9), Y8
-	VFMADD231PD Y7, Y3, Y8
-	VMOVUPS Y8, 64(R9)
-	VMOVUPS 32(R9), Y8
-	VFMADD231PD Y7, Y2, Y8
-	VMOVUPS Y8, 32(R9)
-	VMOVUPS (R9), Y8
-	VFMADD231PD Y7, Y1, Y8
-	VMOVUPS Y8, (R9)
+	VMOVUPS 96(R9), Y6
+	VFMADD231PD Y5, Y4, Y6
+	VMOVUPS Y6, 96(R9)
+	VMOVUPS 64(R9), Y6
+	VFMADD231PD Y5, Y3, Y6
+	VMOVUPS Y6, 64(R9)
+	VMOVUPS 32(R9), Y6
+	VFMADD231PD Y5, Y2, Y6
+	VMOVUPS Y6, 32(R9)
+	VMOVUPS (R9), Y6
+	VFMADD231PD Y5, Y1, Y6
+	VMOVUPS Y6, (R9)
 
 skip_3:
 	ADDQ $4, R10
@@ -9322,7 +9699,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -9333,8 +9710,6 @@ row_4:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
@@ -9344,8 +9719,6 @@ row_4:
 	VMOVUPS 96(DX), Y4
 	VMOVUPS 128(DX), Y5
 	VMOVUPS 160(DX), Y6
-	VMOVUPS 192(DX), Y7
-	VMOVUPS 224(DX), Y8
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -9371,7 +9744,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -9379,6 +9751,97 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
+	VBROADCASTSD (R11), Y7
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VMOVUPS 160(R9), Y8
+	VFMADD231PD Y7, Y6, Y8
+	VMOVUPS Y8, 160(R9)
+	VMOVUPS 128(R9), Y8
+	VFMADD231PD Y7, Y5, Y8
+	VMOVUPS Y8, 128(R9)
+	VMOVUPS 96(R9), Y8
+	VFMADD231PD Y7, Y4, Y8
+	VMOVUPS Y8, 96(R9)
+	VMOVUPS 64(R9), Y8
+	VFMADD231PD Y7, Y3, Y8
+	VMOVUPS Y8, 64(R9)
+	VMOVUPS 32(R9), Y8
+	VFMADD231PD Y7, Y2, Y8
+	VMOVUPS Y8, 32(R9)
+	VMOVUPS (R9), Y8
+	VFMADD231PD Y7, Y1, Y8
+	VMOVUPS Y8, (R9)
+
+skip_4:
+	ADDQ $4, R10
+	ADDQ $8, R11
+	ADDQ $-1, R12
+	JNE entry_4
+
+entriesDone_4:
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_4
+	JMP linesDone
+
+lines4:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_5
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS 64(DX), Y3
+	VMOVUPS 96(DX), Y4
+	VMOVUPS 128(DX), Y5
+	VMOVUPS 160(DX), Y6
+	VMOVUPS 192(DX), Y7
+	VMOVUPS 224(DX), Y8
+
+loaded_5:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_5
+	IMULQ $4, R10
+	IMULQ $8, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_5:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_5
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_5:
+	CMPQ R9, count+40(FP)
+	JGE skip_5
 	VBROADCASTSD (R11), Y9
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9407,23 +9870,23 @@ fetched_4:
 	VFMADD231PD Y9, Y1, Y10
 	VMOVUPS Y10, (R9)
 
-skip_4:
+skip_5:
 	ADDQ $4, R10
 	ADDQ $8, R11
 	ADDQ $-1, R12
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9436,7 +9899,7 @@ row_5:
 	VXORPS X10, X10, X10
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
@@ -9448,7 +9911,7 @@ row_5:
 	VMOVUPS 256(DX), Y9
 	VMOVUPS 288(DX), Y10
 
-loaded_5:
+loaded_6:
 	MOVQ starts+32(FP), R9
 	ADDQ DI, R9
 	MOVQ (R9), R10
@@ -9457,18 +9920,18 @@ loaded_5:
 	ADDQ $8, DI
 	SUBQ R10, R12
 	CMPQ R12, $0
-	JEQ entriesDone_5
+	JEQ entriesDone_6
 	IMULQ $4, R10
 	IMULQ $8, R11
 	ADDQ indexes+16(FP), R10
 	ADDQ values+24(FP), R11
 
-entry_5:
+entry_6:
 	MOVL (R10), R9
 	MOVQ R10, R13
 	ADDQ $192, R13
 	CMPQ R13, BX
-	JGE fetched_5
+	JGE fetched_6
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
@@ -9478,9 +9941,9 @@ entry_5:
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
-fetched_5:
+fetched_6:
 	CMPQ R9, count+40(FP)
-	JGE skip_5
+	JGE skip_6
 	VBROADCASTSD (R11), Y11
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9515,23 +9978,23 @@ fetched_5:
 	VFMADD231PD Y11, Y1, Y12
 	VMOVUPS Y12, (R9)
 
-skip_5:
+skip_6:
 	ADDQ $4, R10
 	ADDQ $8, R11
 	ADDQ $-1, R12
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9546,7 +10009,7 @@ row_6:
 	VXORPS X12, X12, X12
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (DX), Y1
 	VMOVUPS 32(DX), Y2
 	VMOVUPS 64(DX), Y3
@@ -9560,7 +10023,7 @@ row_6:
 	VMOVUPS 320(DX), Y11
 	VMOVUPS 352(DX), Y12
 
-loaded_6:
+loaded_7:
 	MOVQ starts+32(FP), R9
 	ADDQ DI, R9
 	MOVQ (R9), R10
@@ -9569,18 +10032,18 @@ loaded_6:
 	ADDQ $8, DI
 	SUBQ R10, R12
 	CMPQ R12, $0
-	JEQ entriesDone_6
+	JEQ entriesDone_7
 	IMULQ $4, R10
 	IMULQ $8, R11
 	ADDQ indexes+16(FP), R10
 	ADDQ values+24(FP), R11
 
-entry_6:
+entry_7:
 	MOVL (R10), R9
 	MOVQ R10, R13
 	ADDQ $192, R13
 	CMPQ R13, BX
-	JGE fetched_6
+	JGE fetched_7
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
@@ -9591,9 +10054,9 @@ entry_6:
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
-fetched_6:
+fetched_7:
 	CMPQ R9, count+40(FP)
-	JGE skip_6
+	JGE skip_7
 	VBROADCASTSD (R11), Y13
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -9634,18 +10097,20 @@ fetched_6:
 	VFMADD231PD Y13, Y1, Y14
 	VMOVUPS Y14, (R9)
 
-skip_6:
+skip_7:
 	ADDQ $4, R10
 	ADDQ $8, R11
 	ADDQ $-1, R12
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)

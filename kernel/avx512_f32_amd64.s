@@ -14732,9 +14732,9 @@ row:
 
 groupDone:
 	CMPQ SI, $64
-	JLT lineDone
+	JLT vectorDone
 
-line:
+vector:
 	VXORPS X1, X1, X1
 	VMOVAPS Z1, Z0
 	MOVQ BX, DI
@@ -14756,9 +14756,37 @@ row_2:
 	ADDQ $64, DX
 	SUBQ $64, SI
 	CMPQ SI, $64
-	JGE line
+	JGE vector
 
-lineDone:
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Z1, Z0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPS Z1, Z0, Z1
+	VMOVUPS X0, (DI)
+	VMOVAPS Z1, Z0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VMOVUPS X0, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -14826,9 +14854,9 @@ row:
 
 groupDone:
 	CMPQ SI, $64
-	JLT lineDone
+	JLT vectorDone
 
-line:
+vector:
 	VXORPS X1, X1, X1
 	VMOVAPS Z1, Z0
 	MOVQ BX, DI
@@ -14853,9 +14881,40 @@ row_2:
 	ADDQ $64, DX
 	SUBQ $64, SI
 	CMPQ SI, $64
-	JGE line
+	JGE vector
 
-lineDone:
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Z1, Z0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPS Z1, Z0, Z1
+	VMOVUPS X1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS X2, (R8)
+	VMOVAPS Z1, Z0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VXORPS X1, X1, X1
+	VMOVUPS X1, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -14876,16 +14935,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -14912,9 +14963,10 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPS Z2, Z0, Z3
-	VMOVUPS (R11), Z4
+	VMOVUPS (R11), X4
 	VMULPS Z3, Z4, Z4
-	VFMADD231PS (R12), Z2, Z4
+	VMOVUPS (R12), X5
+	VFMADD231PS Z2, Z5, Z4
 	VADDPS Z4, Z1, Z1
 
 skip:
@@ -14928,20 +14980,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -14952,6 +15012,53 @@ loaded_2:
 	ADDQ $4, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Z2
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPS Z2, Z0, Z3
+	VMOVUPS (R11), Z4
+	VMULPS Z3, Z4, Z4
+	VFMADD231PS (R12), Z2, Z4
+	VADDPS Z4, Z1, Z1
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	VMOVUPS Z1, (CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z3
 	IMULQ AX, R11
@@ -14968,36 +15075,36 @@ entry_2:
 	VFMADD231PS (R12), Z3, Z5
 	VADDPS Z5, Z1, Z1
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15005,7 +15112,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z4
 	IMULQ AX, R11
@@ -15026,39 +15133,39 @@ entry_3:
 	VFMADD231PS (R12), Z4, Z6
 	VADDPS Z6, Z1, Z1
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15066,7 +15173,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z5
 	IMULQ AX, R11
@@ -15091,27 +15198,27 @@ entry_4:
 	VFMADD231PS (R12), Z5, Z7
 	VADDPS Z7, Z1, Z1
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15119,14 +15226,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15134,7 +15241,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z6
 	IMULQ AX, R11
@@ -15163,13 +15270,13 @@ entry_5:
 	VFMADD231PS (R12), Z6, Z8
 	VADDPS Z8, Z1, Z1
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
@@ -15177,14 +15284,14 @@ entriesDone_5:
 	VMOVUPS Z5, 256(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15193,7 +15300,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -15201,7 +15308,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15209,7 +15316,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z7
 	IMULQ AX, R11
@@ -15242,13 +15349,13 @@ entry_6:
 	VFMADD231PS (R12), Z7, Z9
 	VADDPS Z9, Z1, Z1
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
@@ -15257,9 +15364,11 @@ entriesDone_6:
 	VMOVUPS Z6, 320(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -15293,16 +15402,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -15329,12 +15430,12 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPS Z2, Z0, Z3
-	VMOVUPS (R12), Z4
+	VMOVUPS (R12), X4
 	VFMADD231PS Z2, Z1, Z4
-	VMOVUPS Z4, (R12)
-	VMOVUPS (R11), Z4
+	VMOVUPS X4, (R12)
+	VMOVUPS (R11), X4
 	VFMADD231PS Z3, Z1, Z4
-	VMOVUPS Z4, (R11)
+	VMOVUPS X4, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -15346,20 +15447,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -15370,6 +15479,54 @@ loaded_2:
 	ADDQ $4, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Z2
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPS Z2, Z0, Z3
+	VMOVUPS (R12), Z4
+	VFMADD231PS Z2, Z1, Z4
+	VMOVUPS Z4, (R12)
+	VMOVUPS (R11), Z4
+	VFMADD231PS Z3, Z1, Z4
+	VMOVUPS Z4, (R11)
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z3
 	IMULQ AX, R11
@@ -15390,34 +15547,34 @@ entry_2:
 	VFMADD231PS Z4, Z1, Z5
 	VMOVUPS Z5, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15425,7 +15582,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z4
 	IMULQ AX, R11
@@ -15452,36 +15609,36 @@ entry_3:
 	VFMADD231PS Z5, Z1, Z6
 	VMOVUPS Z6, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15489,7 +15646,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z5
 	IMULQ AX, R11
@@ -15522,23 +15679,23 @@ entry_4:
 	VFMADD231PS Z6, Z1, Z7
 	VMOVUPS Z7, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15546,14 +15703,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15561,7 +15718,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z6
 	IMULQ AX, R11
@@ -15600,23 +15757,23 @@ entry_5:
 	VFMADD231PS Z7, Z1, Z8
 	VMOVUPS Z8, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15625,7 +15782,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -15633,7 +15790,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15641,7 +15798,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z7
 	IMULQ AX, R11
@@ -15686,18 +15843,20 @@ entry_6:
 	VFMADD231PS Z8, Z1, Z9
 	VMOVUPS Z9, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -15731,16 +15890,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -15773,7 +15924,8 @@ fetched:
 	VBROADCASTSS (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS (R11), Z2, Z1
+	VMOVUPS (R11), X3
+	VFMADD231PS Z2, Z3, Z1
 
 skip:
 	ADDQ $256, R8
@@ -15786,20 +15938,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -15816,16 +15976,14 @@ entry_2:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z3
+	VBROADCASTSS (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 64(R11), Z3, Z2
-	VFMADD231PS (R11), Z3, Z1
+	VFMADD231PS (R11), Z2, Z1
 
 skip_2:
 	ADDQ $256, R8
@@ -15835,26 +15993,23 @@ skip_2:
 
 entriesDone_2:
 	VMOVUPS Z1, (CX)
-	VMOVUPS Z2, 64(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
-	VMOVUPS 128(CX), Z3
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -15871,18 +16026,16 @@ entry_3:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z4
+	VBROADCASTSS (R9), Z3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 128(R11), Z4, Z3
-	VFMADD231PS 64(R11), Z4, Z2
-	VFMADD231PS (R11), Z4, Z1
+	VFMADD231PS 64(R11), Z3, Z2
+	VFMADD231PS (R11), Z3, Z1
 
 skip_3:
 	ADDQ $256, R8
@@ -15893,13 +16046,12 @@ skip_3:
 entriesDone_3:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
-	VMOVUPS Z3, 128(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -15907,14 +16059,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
-	VMOVUPS 192(CX), Z4
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -15931,20 +16081,18 @@ entry_4:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z5
+	VBROADCASTSS (R9), Z4
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 192(R11), Z5, Z4
-	VFMADD231PS 128(R11), Z5, Z3
-	VFMADD231PS 64(R11), Z5, Z2
-	VFMADD231PS (R11), Z5, Z1
+	VFMADD231PS 128(R11), Z4, Z3
+	VFMADD231PS 64(R11), Z4, Z2
+	VFMADD231PS (R11), Z4, Z1
 
 skip_4:
 	ADDQ $256, R8
@@ -15956,13 +16104,12 @@ entriesDone_4:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
-	VMOVUPS Z4, 192(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -15971,7 +16118,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_5
@@ -15979,7 +16125,6 @@ row_5:
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
-	VMOVUPS 256(CX), Z5
 
 loaded_5:
 	MOVQ indexes+16(FP), R8
@@ -15996,7 +16141,6 @@ entry_5:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
@@ -16004,14 +16148,13 @@ entry_5:
 
 fetched_5:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z6
+	VBROADCASTSS (R9), Z5
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 256(R11), Z6, Z5
-	VFMADD231PS 192(R11), Z6, Z4
-	VFMADD231PS 128(R11), Z6, Z3
-	VFMADD231PS 64(R11), Z6, Z2
-	VFMADD231PS (R11), Z6, Z1
+	VFMADD231PS 192(R11), Z5, Z4
+	VFMADD231PS 128(R11), Z5, Z3
+	VFMADD231PS 64(R11), Z5, Z2
+	VFMADD231PS (R11), Z5, Z1
 
 skip_5:
 	ADDQ $256, R8
@@ -16024,13 +16167,12 @@ entriesDone_5:
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
-	VMOVUPS Z5, 256(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16040,7 +16182,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_6
@@ -16049,7 +16190,6 @@ row_6:
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
-	VMOVUPS 320(CX), Z6
 
 loaded_6:
 	MOVQ indexes+16(FP), R8
@@ -16066,7 +16206,6 @@ entry_6:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 320(R11)
 	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
@@ -16075,15 +16214,14 @@ entry_6:
 
 fetched_6:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z7
+	VBROADCASTSS (R9), Z6
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PS 320(R11), Z7, Z6
-	VFMADD231PS 256(R11), Z7, Z5
-	VFMADD231PS 192(R11), Z7, Z4
-	VFMADD231PS 128(R11), Z7, Z3
-	VFMADD231PS 64(R11), Z7, Z2
-	VFMADD231PS (R11), Z7, Z1
+	VFMADD231PS 256(R11), Z6, Z5
+	VFMADD231PS 192(R11), Z6, Z4
+	VFMADD231PS 128(R11), Z6, Z3
+	VFMADD231PS 64(R11), Z6, Z2
+	VFMADD231PS (R11), Z6, Z1
 
 skip_6:
 	ADDQ $256, R8
@@ -16097,12 +16235,86 @@ entriesDone_6:
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
 	VMOVUPS Z5, 256(CX)
-	VMOVUPS Z6, 320(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_7
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMOVUPS 256(CX), Z5
+	VMOVUPS 320(CX), Z6
+
+loaded_7:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_7:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_7
+	MOVL 16(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 320(R11)
+	PREFETCHT0 256(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_7:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Z7
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VFMADD231PS 320(R11), Z7, Z6
+	VFMADD231PS 256(R11), Z7, Z5
+	VFMADD231PS 192(R11), Z7, Z4
+	VFMADD231PS 128(R11), Z7, Z3
+	VFMADD231PS 64(R11), Z7, Z2
+	VFMADD231PS (R11), Z7, Z1
+
+skip_7:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z3, 128(CX)
+	VMOVUPS Z4, 192(CX)
+	VMOVUPS Z5, 256(CX)
+	VMOVUPS Z6, 320(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -16136,16 +16348,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16178,9 +16382,9 @@ fetched:
 	VBROADCASTSS (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS (R11), Z3
+	VMOVUPS (R11), X3
 	VFMADD231PS Z2, Z1, Z3
-	VMOVUPS Z3, (R11)
+	VMOVUPS X3, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -16192,20 +16396,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -16222,20 +16434,16 @@ entry_2:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z3
+	VBROADCASTSS (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 64(R11), Z4
-	VFMADD231PS Z3, Z2, Z4
-	VMOVUPS Z4, 64(R11)
-	VMOVUPS (R11), Z4
-	VFMADD231PS Z3, Z1, Z4
-	VMOVUPS Z4, (R11)
+	VMOVUPS (R11), Z3
+	VFMADD231PS Z2, Z1, Z3
+	VMOVUPS Z3, (R11)
 
 skip_2:
 	ADDQ $256, R8
@@ -16249,20 +16457,18 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
-	VMOVUPS 128(CX), Z3
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -16279,24 +16485,20 @@ entry_3:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSS (R9), Z4
+	VBROADCASTSS (R9), Z3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 128(R11), Z5
-	VFMADD231PS Z4, Z3, Z5
-	VMOVUPS Z5, 128(R11)
-	VMOVUPS 64(R11), Z5
-	VFMADD231PS Z4, Z2, Z5
-	VMOVUPS Z5, 64(R11)
-	VMOVUPS (R11), Z5
-	VFMADD231PS Z4, Z1, Z5
-	VMOVUPS Z5, (R11)
+	VMOVUPS 64(R11), Z4
+	VFMADD231PS Z3, Z2, Z4
+	VMOVUPS Z4, 64(R11)
+	VMOVUPS (R11), Z4
+	VFMADD231PS Z3, Z1, Z4
+	VMOVUPS Z4, (R11)
 
 skip_3:
 	ADDQ $256, R8
@@ -16310,7 +16512,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16318,14 +16520,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
-	VMOVUPS 192(CX), Z4
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -16342,12 +16542,75 @@ entry_4:
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
+	MOVL (R8), R11
+	VBROADCASTSS (R9), Z4
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VMOVUPS 128(R11), Z5
+	VFMADD231PS Z4, Z3, Z5
+	VMOVUPS Z5, 128(R11)
+	VMOVUPS 64(R11), Z5
+	VFMADD231PS Z4, Z2, Z5
+	VMOVUPS Z5, 64(R11)
+	VMOVUPS (R11), Z5
+	VFMADD231PS Z4, Z1, Z5
+	VMOVUPS Z5, (R11)
+
+skip_4:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_4
+
+entriesDone_4:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_4
+	JMP linesDone
+
+lines4:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_5
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+
+loaded_5:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $4, SI
+
+entry_5:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_5
+	MOVL 16(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_5:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z5
 	IMULQ AX, R11
@@ -16365,23 +16628,23 @@ fetched_4:
 	VFMADD231PS Z5, Z1, Z6
 	VMOVUPS Z6, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16389,14 +16652,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16404,10 +16667,10 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_5:
+entry_6:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_5
+	JEQ fetched_6
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -16417,7 +16680,7 @@ entry_5:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_5:
+fetched_6:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z6
 	IMULQ AX, R11
@@ -16438,23 +16701,23 @@ fetched_5:
 	VFMADD231PS Z6, Z1, Z7
 	VMOVUPS Z7, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16463,7 +16726,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -16471,7 +16734,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16479,10 +16742,10 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $4, SI
 
-entry_6:
+entry_7:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_6
+	JEQ fetched_7
 	MOVL 16(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -16493,7 +16756,7 @@ entry_6:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_6:
+fetched_7:
 	MOVL (R8), R11
 	VBROADCASTSS (R9), Z7
 	IMULQ AX, R11
@@ -16517,18 +16780,20 @@ fetched_6:
 	VFMADD231PS Z7, Z1, Z8
 	VMOVUPS Z8, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -16569,16 +16834,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -16621,7 +16878,8 @@ fetched:
 	VBROADCASTSS (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS (R9), Z2, Z1
+	VMOVUPS (R9), X3
+	VFMADD231PS Z2, Z3, Z1
 
 skip:
 	ADDQ $4, R10
@@ -16634,20 +16892,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Z1
-	VMOVUPS 64(DX), Z2
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -16673,17 +16939,15 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSS (R11), Z3
+	VBROADCASTSS (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 64(R9), Z3, Z2
-	VFMADD231PS (R9), Z3, Z1
+	VFMADD231PS (R9), Z2, Z1
 
 skip_2:
 	ADDQ $4, R10
@@ -16693,26 +16957,23 @@ skip_2:
 
 entriesDone_2:
 	VMOVUPS Z1, (DX)
-	VMOVUPS Z2, 64(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
-	VMOVUPS 128(DX), Z3
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -16738,19 +16999,17 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSS (R11), Z4
+	VBROADCASTSS (R11), Z3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 128(R9), Z4, Z3
-	VFMADD231PS 64(R9), Z4, Z2
-	VFMADD231PS (R9), Z4, Z1
+	VFMADD231PS 64(R9), Z3, Z2
+	VFMADD231PS (R9), Z3, Z1
 
 skip_3:
 	ADDQ $4, R10
@@ -16761,13 +17020,12 @@ skip_3:
 entriesDone_3:
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
-	VMOVUPS Z3, 128(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -16775,14 +17033,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
-	VMOVUPS 192(DX), Z4
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -16808,7 +17064,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -16816,13 +17071,12 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R11), Z4
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 192(R9), Z5, Z4
-	VFMADD231PS 128(R9), Z5, Z3
-	VFMADD231PS 64(R9), Z5, Z2
-	VFMADD231PS (R9), Z5, Z1
+	VFMADD231PS 128(R9), Z4, Z3
+	VFMADD231PS 64(R9), Z4, Z2
+	VFMADD231PS (R9), Z4, Z1
 
 skip_4:
 	ADDQ $4, R10
@@ -16834,13 +17088,12 @@ entriesDone_4:
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
 	VMOVUPS Z3, 128(DX)
-	VMOVUPS Z4, 192(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -16849,7 +17102,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -16857,7 +17109,6 @@ row_5:
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
-	VMOVUPS 256(DX), Z5
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -16883,7 +17134,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -16892,14 +17142,13 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R11), Z5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 256(R9), Z6, Z5
-	VFMADD231PS 192(R9), Z6, Z4
-	VFMADD231PS 128(R9), Z6, Z3
-	VFMADD231PS 64(R9), Z6, Z2
-	VFMADD231PS (R9), Z6, Z1
+	VFMADD231PS 192(R9), Z5, Z4
+	VFMADD231PS 128(R9), Z5, Z3
+	VFMADD231PS 64(R9), Z5, Z2
+	VFMADD231PS (R9), Z5, Z1
 
 skip_5:
 	ADDQ $4, R10
@@ -16912,13 +17161,12 @@ entriesDone_5:
 	VMOVUPS Z2, 64(DX)
 	VMOVUPS Z3, 128(DX)
 	VMOVUPS Z4, 192(DX)
-	VMOVUPS Z5, 256(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -16928,7 +17176,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -16937,7 +17184,6 @@ row_6:
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
 	VMOVUPS 256(DX), Z5
-	VMOVUPS 320(DX), Z6
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -16963,7 +17209,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -16973,15 +17218,14 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
-	VBROADCASTSS (R11), Z7
+	VBROADCASTSS (R11), Z6
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PS 320(R9), Z7, Z6
-	VFMADD231PS 256(R9), Z7, Z5
-	VFMADD231PS 192(R9), Z7, Z4
-	VFMADD231PS 128(R9), Z7, Z3
-	VFMADD231PS 64(R9), Z7, Z2
-	VFMADD231PS (R9), Z7, Z1
+	VFMADD231PS 256(R9), Z6, Z5
+	VFMADD231PS 192(R9), Z6, Z4
+	VFMADD231PS 128(R9), Z6, Z3
+	VFMADD231PS 64(R9), Z6, Z2
+	VFMADD231PS (R9), Z6, Z1
 
 skip_6:
 	ADDQ $4, R10
@@ -16995,12 +17239,96 @@ entriesDone_6:
 	VMOVUPS Z3, 128(DX)
 	VMOVUPS Z4, 192(DX)
 	VMOVUPS Z5, 256(DX)
-	VMOVUPS Z6, 320(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS 128(DX), Z3
+	VMOVUPS 192(DX), Z4
+	VMOVUPS 256(DX), Z5
+	VMOVUPS 320(DX), Z6
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $4, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
+	VBROADCASTSS (R11), Z7
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VFMADD231PS 320(R9), Z7, Z6
+	VFMADD231PS 256(R9), Z7, Z5
+	VFMADD231PS 192(R9), Z7, Z4
+	VFMADD231PS 128(R9), Z7, Z3
+	VFMADD231PS 64(R9), Z7, Z2
+	VFMADD231PS (R9), Z7, Z1
+
+skip_7:
+	ADDQ $4, R10
+	ADDQ $4, R11
+	ADDQ $-1, R12
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Z1, (DX)
+	VMOVUPS Z2, 64(DX)
+	VMOVUPS Z3, 128(DX)
+	VMOVUPS Z4, 192(DX)
+	VMOVUPS Z5, 256(DX)
+	VMOVUPS Z6, 320(DX)
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)
@@ -17041,16 +17369,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17093,9 +17413,9 @@ fetched:
 	VBROADCASTSS (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS (R9), Z3
+	VMOVUPS (R9), X3
 	VFMADD231PS Z2, Z1, Z3
-	VMOVUPS Z3, (R9)
+	VMOVUPS X3, (R9)
 
 skip:
 	ADDQ $4, R10
@@ -17107,20 +17427,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Z1
-	VMOVUPS 64(DX), Z2
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -17146,21 +17474,17 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSS (R11), Z3
+	VBROADCASTSS (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 64(R9), Z4
-	VFMADD231PS Z3, Z2, Z4
-	VMOVUPS Z4, 64(R9)
-	VMOVUPS (R9), Z4
-	VFMADD231PS Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
+	VMOVUPS (R9), Z3
+	VFMADD231PS Z2, Z1, Z3
+	VMOVUPS Z3, (R9)
 
 skip_2:
 	ADDQ $4, R10
@@ -17174,20 +17498,18 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
-	VMOVUPS 128(DX), Z3
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -17213,25 +17535,21 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSS (R11), Z4
+	VBROADCASTSS (R11), Z3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 128(R9), Z5
-	VFMADD231PS Z4, Z3, Z5
-	VMOVUPS Z5, 128(R9)
-	VMOVUPS 64(R9), Z5
-	VFMADD231PS Z4, Z2, Z5
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS (R9), Z5
-	VFMADD231PS Z4, Z1, Z5
-	VMOVUPS Z5, (R9)
+	VMOVUPS 64(R9), Z4
+	VFMADD231PS Z3, Z2, Z4
+	VMOVUPS Z4, 64(R9)
+	VMOVUPS (R9), Z4
+	VFMADD231PS Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
 
 skip_3:
 	ADDQ $4, R10
@@ -17245,7 +17563,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17253,14 +17571,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
-	VMOVUPS 192(DX), Z4
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -17286,7 +17602,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -17294,21 +17609,18 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R11), Z4
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 192(R9), Z6
-	VFMADD231PS Z5, Z4, Z6
-	VMOVUPS Z6, 192(R9)
-	VMOVUPS 128(R9), Z6
-	VFMADD231PS Z5, Z3, Z6
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS 64(R9), Z6
-	VFMADD231PS Z5, Z2, Z6
-	VMOVUPS Z6, 64(R9)
-	VMOVUPS (R9), Z6
-	VFMADD231PS Z5, Z1, Z6
-	VMOVUPS Z6, (R9)
+	VMOVUPS 128(R9), Z5
+	VFMADD231PS Z4, Z3, Z5
+	VMOVUPS Z5, 128(R9)
+	VMOVUPS 64(R9), Z5
+	VFMADD231PS Z4, Z2, Z5
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS (R9), Z5
+	VFMADD231PS Z4, Z1, Z5
+	VMOVUPS Z5, (R9)
 
 skip_4:
 	ADDQ $4, R10
@@ -17322,7 +17634,7 @@ entriesDone_4:
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17331,7 +17643,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -17339,7 +17650,6 @@ row_5:
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
-	VMOVUPS 256(DX), Z5
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -17365,7 +17675,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -17374,24 +17683,21 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R11), Z5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 256(R9), Z7
-	VFMADD231PS Z6, Z5, Z7
-	VMOVUPS Z7, 256(R9)
-	VMOVUPS 192(R9), Z7
-	VFMADD231PS Z6, Z4, Z7
-	VMOVUPS Z7, 192(R9)
-	VMOVUPS 128(R9), Z7
-	VFMADD231PS Z6, Z3, Z7
-	VMOVUPS Z7, 128(R9)
-	VMOVUPS 64(R9), Z7
-	VFMADD231PS Z6, Z2, Z7
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS (R9), Z7
-	VFMADD231PS Z6, Z1, Z7
-	VMOVUPS Z7, (R9)
+	VMOVUPS 192(R9), Z6
+	VFMADD231PS Z5, Z4, Z6
+	VMOVUPS Z6, 192(R9)
+	VMOVUPS 128(R9), Z6
+	VFMADD231PS Z5, Z3, Z6
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS 64(R9), Z6
+	VFMADD231PS Z5, Z2, Z6
+	VMOVUPS Z6, 64(R9)
+	VMOVUPS (R9), Z6
+	VFMADD231PS Z5, Z1, Z6
+	VMOVUPS Z6, (R9)
 
 skip_5:
 	ADDQ $4, R10
@@ -17405,7 +17711,7 @@ entriesDone_5:
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17415,7 +17721,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -17424,7 +17729,6 @@ row_6:
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
 	VMOVUPS 256(DX), Z5
-	VMOVUPS 320(DX), Z6
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -17450,7 +17754,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -17460,6 +17763,92 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
+	VBROADCASTSS (R11), Z6
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VMOVUPS 256(R9), Z7
+	VFMADD231PS Z6, Z5, Z7
+	VMOVUPS Z7, 256(R9)
+	VMOVUPS 192(R9), Z7
+	VFMADD231PS Z6, Z4, Z7
+	VMOVUPS Z7, 192(R9)
+	VMOVUPS 128(R9), Z7
+	VFMADD231PS Z6, Z3, Z7
+	VMOVUPS Z7, 128(R9)
+	VMOVUPS 64(R9), Z7
+	VFMADD231PS Z6, Z2, Z7
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS (R9), Z7
+	VFMADD231PS Z6, Z1, Z7
+	VMOVUPS Z7, (R9)
+
+skip_6:
+	ADDQ $4, R10
+	ADDQ $4, R11
+	ADDQ $-1, R12
+	JNE entry_6
+
+entriesDone_6:
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS 128(DX), Z3
+	VMOVUPS 192(DX), Z4
+	VMOVUPS 256(DX), Z5
+	VMOVUPS 320(DX), Z6
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $4, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
 	VBROADCASTSS (R11), Z7
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -17482,18 +17871,20 @@ fetched_6:
 	VFMADD231PS Z7, Z1, Z8
 	VMOVUPS Z8, (R9)
 
-skip_6:
+skip_7:
 	ADDQ $4, R10
 	ADDQ $4, R11
 	ADDQ $-1, R12
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)

@@ -15603,9 +15603,9 @@ row:
 
 groupDone:
 	CMPQ SI, $64
-	JLT lineDone
+	JLT vectorDone
 
-line:
+vector:
 	VXORPS X1, X1, X1
 	VMOVAPS Z1, Z0
 	MOVQ BX, DI
@@ -15627,9 +15627,37 @@ row_2:
 	ADDQ $64, DX
 	SUBQ $64, SI
 	CMPQ SI, $64
-	JGE line
+	JGE vector
 
-lineDone:
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Z1, Z0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPD Z1, Z0, Z1
+	VMOVUPS X0, (DI)
+	VMOVAPS Z1, Z0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VMOVUPS X0, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -15697,9 +15725,9 @@ row:
 
 groupDone:
 	CMPQ SI, $64
-	JLT lineDone
+	JLT vectorDone
 
-line:
+vector:
 	VXORPS X1, X1, X1
 	VMOVAPS Z1, Z0
 	MOVQ BX, DI
@@ -15724,9 +15752,40 @@ row_2:
 	ADDQ $64, DX
 	SUBQ $64, SI
 	CMPQ SI, $64
-	JGE line
+	JGE vector
 
-lineDone:
+vectorDone:
+	CMPQ SI, $16
+	JLT quadDone
+
+quad:
+	VXORPS X1, X1, X1
+	VMOVAPS Z1, Z0
+	MOVQ BX, DI
+	MOVQ CX, R8
+	MOVQ rows+16(FP), R9
+
+row_3:
+	VMOVUPS (R8), X1
+	VADDPD Z1, Z0, Z1
+	VMOVUPS X1, (DI)
+	VXORPS X2, X2, X2
+	VMOVUPS X2, (R8)
+	VMOVAPS Z1, Z0
+	ADDQ stride+32(FP), DI
+	ADDQ stride+32(FP), R8
+	ADDQ $-1, R9
+	JNE row_3
+	VXORPS X1, X1, X1
+	VMOVUPS X1, (DX)
+	ADDQ $16, BX
+	ADDQ $16, CX
+	ADDQ $16, DX
+	SUBQ $16, SI
+	CMPQ SI, $16
+	JGE quad
+
+quadDone:
 	VZEROUPPER
 	RET
 
@@ -15747,16 +15806,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -15783,9 +15834,10 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPD Z2, Z0, Z3
-	VMOVUPS (R11), Z4
+	VMOVUPS (R11), X4
 	VMULPD Z3, Z4, Z4
-	VFMADD231PD (R12), Z2, Z4
+	VMOVUPS (R12), X5
+	VFMADD231PD Z2, Z5, Z4
 	VADDPD Z4, Z1, Z1
 
 skip:
@@ -15799,20 +15851,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -15823,6 +15883,53 @@ loaded_2:
 	ADDQ $8, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Z2
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPD Z2, Z0, Z3
+	VMOVUPS (R11), Z4
+	VMULPD Z3, Z4, Z4
+	VFMADD231PD (R12), Z2, Z4
+	VADDPD Z4, Z1, Z1
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	VMOVUPS Z1, (CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z3
 	IMULQ AX, R11
@@ -15839,36 +15946,36 @@ entry_2:
 	VFMADD231PD (R12), Z3, Z5
 	VADDPD Z5, Z1, Z1
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15876,7 +15983,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z4
 	IMULQ AX, R11
@@ -15897,39 +16004,39 @@ entry_3:
 	VFMADD231PD (R12), Z4, Z6
 	VADDPD Z6, Z1, Z1
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -15937,7 +16044,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z5
 	IMULQ AX, R11
@@ -15962,27 +16069,27 @@ entry_4:
 	VFMADD231PD (R12), Z5, Z7
 	VADDPD Z7, Z1, Z1
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15990,14 +16097,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16005,7 +16112,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z6
 	IMULQ AX, R11
@@ -16034,13 +16141,13 @@ entry_5:
 	VFMADD231PD (R12), Z6, Z8
 	VADDPD Z8, Z1, Z1
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
@@ -16048,14 +16155,14 @@ entriesDone_5:
 	VMOVUPS Z5, 256(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16064,7 +16171,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -16072,7 +16179,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16080,7 +16187,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z7
 	IMULQ AX, R11
@@ -16113,13 +16220,13 @@ entry_6:
 	VFMADD231PD (R12), Z7, Z9
 	VADDPD Z9, Z1, Z1
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
@@ -16128,9 +16235,11 @@ entriesDone_6:
 	VMOVUPS Z6, 320(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -16164,16 +16273,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16200,12 +16301,12 @@ entry:
 	MOVQ R11, R12
 	ADDQ AX, R12
 	VSUBPD Z2, Z0, Z3
-	VMOVUPS (R12), Z4
+	VMOVUPS (R12), X4
 	VFMADD231PD Z2, Z1, Z4
-	VMOVUPS Z4, (R12)
-	VMOVUPS (R11), Z4
+	VMOVUPS X4, (R12)
+	VMOVUPS (R11), X4
 	VFMADD231PD Z3, Z1, Z4
-	VMOVUPS Z4, (R11)
+	VMOVUPS X4, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -16217,20 +16318,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -16241,6 +16350,54 @@ loaded_2:
 	ADDQ $8, SI
 
 entry_2:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Z2
+	IMULQ AX, R11
+	ADDQ BX, R11
+	MOVQ R11, R12
+	ADDQ AX, R12
+	VSUBPD Z2, Z0, Z3
+	VMOVUPS (R12), Z4
+	VFMADD231PD Z2, Z1, Z4
+	VMOVUPS Z4, (R12)
+	VMOVUPS (R11), Z4
+	VFMADD231PD Z3, Z1, Z4
+	VMOVUPS Z4, (R11)
+
+skip_2:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_2
+
+entriesDone_2:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_2
+	JMP linesDone
+
+lines2:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_3:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_3
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+
+loaded_3:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_3:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z3
 	IMULQ AX, R11
@@ -16261,34 +16418,34 @@ entry_2:
 	VFMADD231PD Z4, Z1, Z5
 	VMOVUPS Z5, (R11)
 
-skip_2:
+skip_3:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_2
+	JNE entry_3
 
-entriesDone_2:
+entriesDone_3:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_2
+	JNE row_3
 	JMP linesDone
 
 lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_3:
+row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_3
+	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 
-loaded_3:
+loaded_4:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16296,7 +16453,7 @@ loaded_3:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_3:
+entry_4:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z4
 	IMULQ AX, R11
@@ -16323,36 +16480,36 @@ entry_3:
 	VFMADD231PD Z5, Z1, Z6
 	VMOVUPS Z6, (R11)
 
-skip_3:
+skip_4:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_3
+	JNE entry_4
 
-entriesDone_3:
+entriesDone_4:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_3
+	JNE row_4
 	JMP linesDone
 
 lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_4:
+row_5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_4
+	JEQ loaded_5
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 
-loaded_4:
+loaded_5:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16360,7 +16517,7 @@ loaded_4:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_4:
+entry_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z5
 	IMULQ AX, R11
@@ -16393,23 +16550,23 @@ entry_4:
 	VFMADD231PD Z6, Z1, Z7
 	VMOVUPS Z7, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16417,14 +16574,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16432,7 +16589,7 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z6
 	IMULQ AX, R11
@@ -16471,23 +16628,23 @@ entry_5:
 	VFMADD231PD Z7, Z1, Z8
 	VMOVUPS Z8, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16496,7 +16653,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -16504,7 +16661,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -16512,7 +16669,7 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z7
 	IMULQ AX, R11
@@ -16557,18 +16714,20 @@ entry_6:
 	VFMADD231PD Z8, Z1, Z9
 	VMOVUPS Z9, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -16602,16 +16761,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16644,7 +16795,8 @@ fetched:
 	VBROADCASTSD (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD (R11), Z2, Z1
+	VMOVUPS (R11), X3
+	VFMADD231PD Z2, Z3, Z1
 
 skip:
 	ADDQ $256, R8
@@ -16657,20 +16809,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -16687,16 +16847,14 @@ entry_2:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z3
+	VBROADCASTSD (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 64(R11), Z3, Z2
-	VFMADD231PD (R11), Z3, Z1
+	VFMADD231PD (R11), Z2, Z1
 
 skip_2:
 	ADDQ $256, R8
@@ -16706,26 +16864,23 @@ skip_2:
 
 entriesDone_2:
 	VMOVUPS Z1, (CX)
-	VMOVUPS Z2, 64(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
-	VMOVUPS 128(CX), Z3
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -16742,18 +16897,16 @@ entry_3:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z4
+	VBROADCASTSD (R9), Z3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 128(R11), Z4, Z3
-	VFMADD231PD 64(R11), Z4, Z2
-	VFMADD231PD (R11), Z4, Z1
+	VFMADD231PD 64(R11), Z3, Z2
+	VFMADD231PD (R11), Z3, Z1
 
 skip_3:
 	ADDQ $256, R8
@@ -16764,13 +16917,12 @@ skip_3:
 entriesDone_3:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
-	VMOVUPS Z3, 128(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16778,14 +16930,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
-	VMOVUPS 192(CX), Z4
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -16802,20 +16952,18 @@ entry_4:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z5
+	VBROADCASTSD (R9), Z4
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 192(R11), Z5, Z4
-	VFMADD231PD 128(R11), Z5, Z3
-	VFMADD231PD 64(R11), Z5, Z2
-	VFMADD231PD (R11), Z5, Z1
+	VFMADD231PD 128(R11), Z4, Z3
+	VFMADD231PD 64(R11), Z4, Z2
+	VFMADD231PD (R11), Z4, Z1
 
 skip_4:
 	ADDQ $256, R8
@@ -16827,13 +16975,12 @@ entriesDone_4:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
-	VMOVUPS Z4, 192(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16842,7 +16989,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_5
@@ -16850,7 +16996,6 @@ row_5:
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
-	VMOVUPS 256(CX), Z5
 
 loaded_5:
 	MOVQ indexes+16(FP), R8
@@ -16867,7 +17012,6 @@ entry_5:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
@@ -16875,14 +17019,13 @@ entry_5:
 
 fetched_5:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z6
+	VBROADCASTSD (R9), Z5
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 256(R11), Z6, Z5
-	VFMADD231PD 192(R11), Z6, Z4
-	VFMADD231PD 128(R11), Z6, Z3
-	VFMADD231PD 64(R11), Z6, Z2
-	VFMADD231PD (R11), Z6, Z1
+	VFMADD231PD 192(R11), Z5, Z4
+	VFMADD231PD 128(R11), Z5, Z3
+	VFMADD231PD 64(R11), Z5, Z2
+	VFMADD231PD (R11), Z5, Z1
 
 skip_5:
 	ADDQ $256, R8
@@ -16895,13 +17038,12 @@ entriesDone_5:
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
-	VMOVUPS Z5, 256(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -16911,7 +17053,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_6
@@ -16920,7 +17061,6 @@ row_6:
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
-	VMOVUPS 320(CX), Z6
 
 loaded_6:
 	MOVQ indexes+16(FP), R8
@@ -16937,7 +17077,6 @@ entry_6:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 320(R11)
 	PREFETCHT0 256(R11)
 	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
@@ -16946,15 +17085,14 @@ entry_6:
 
 fetched_6:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z7
+	VBROADCASTSD (R9), Z6
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VFMADD231PD 320(R11), Z7, Z6
-	VFMADD231PD 256(R11), Z7, Z5
-	VFMADD231PD 192(R11), Z7, Z4
-	VFMADD231PD 128(R11), Z7, Z3
-	VFMADD231PD 64(R11), Z7, Z2
-	VFMADD231PD (R11), Z7, Z1
+	VFMADD231PD 256(R11), Z6, Z5
+	VFMADD231PD 192(R11), Z6, Z4
+	VFMADD231PD 128(R11), Z6, Z3
+	VFMADD231PD 64(R11), Z6, Z2
+	VFMADD231PD (R11), Z6, Z1
 
 skip_6:
 	ADDQ $256, R8
@@ -16968,12 +17106,86 @@ entriesDone_6:
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
 	VMOVUPS Z5, 256(CX)
-	VMOVUPS Z6, 320(CX)
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_7
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VMOVUPS 256(CX), Z5
+	VMOVUPS 320(CX), Z6
+
+loaded_7:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_7:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_7
+	MOVL 32(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 320(R11)
+	PREFETCHT0 256(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_7:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Z7
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VFMADD231PD 320(R11), Z7, Z6
+	VFMADD231PD 256(R11), Z7, Z5
+	VFMADD231PD 192(R11), Z7, Z4
+	VFMADD231PD 128(R11), Z7, Z3
+	VFMADD231PD 64(R11), Z7, Z2
+	VFMADD231PD (R11), Z7, Z1
+
+skip_7:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z3, 128(CX)
+	VMOVUPS Z4, 192(CX)
+	VMOVUPS Z5, 256(CX)
+	VMOVUPS Z6, 320(CX)
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -17007,16 +17219,8 @@ tile:
 	MOVQ $256, DX
 
 sized:
-	CMPQ DX, $384
-	JGE lines6
-	CMPQ DX, $320
-	JGE lines5
-	CMPQ DX, $256
-	JGE lines4
-	CMPQ DX, $192
-	JGE lines3
-	CMPQ DX, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -17049,9 +17253,9 @@ fetched:
 	VBROADCASTSD (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS (R11), Z3
+	VMOVUPS (R11), X3
 	VFMADD231PD Z2, Z1, Z3
-	VMOVUPS Z3, (R11)
+	VMOVUPS X3, (R11)
 
 skip:
 	ADDQ $256, R8
@@ -17063,20 +17267,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ DX, $384
+	JGE lines6
+	CMPQ DX, $320
+	JGE lines5
+	CMPQ DX, $256
+	JGE lines4
+	CMPQ DX, $192
+	JGE lines3
+	CMPQ DX, $128
+	JGE lines2
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_2
 	VMOVUPS (CX), Z1
-	VMOVUPS 64(CX), Z2
 
 loaded_2:
 	MOVQ indexes+16(FP), R8
@@ -17093,20 +17305,16 @@ entry_2:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_2:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z3
+	VBROADCASTSD (R9), Z2
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 64(R11), Z4
-	VFMADD231PD Z3, Z2, Z4
-	VMOVUPS Z4, 64(R11)
-	VMOVUPS (R11), Z4
-	VFMADD231PD Z3, Z1, Z4
-	VMOVUPS Z4, (R11)
+	VMOVUPS (R11), Z3
+	VFMADD231PD Z2, Z1, Z3
+	VMOVUPS Z3, (R11)
 
 skip_2:
 	ADDQ $256, R8
@@ -17120,20 +17328,18 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_3
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
-	VMOVUPS 128(CX), Z3
 
 loaded_3:
 	MOVQ indexes+16(FP), R8
@@ -17150,24 +17356,20 @@ entry_3:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_3:
 	MOVL (R8), R11
-	VBROADCASTSD (R9), Z4
+	VBROADCASTSD (R9), Z3
 	IMULQ AX, R11
 	ADDQ BX, R11
-	VMOVUPS 128(R11), Z5
-	VFMADD231PD Z4, Z3, Z5
-	VMOVUPS Z5, 128(R11)
-	VMOVUPS 64(R11), Z5
-	VFMADD231PD Z4, Z2, Z5
-	VMOVUPS Z5, 64(R11)
-	VMOVUPS (R11), Z5
-	VFMADD231PD Z4, Z1, Z5
-	VMOVUPS Z5, (R11)
+	VMOVUPS 64(R11), Z4
+	VFMADD231PD Z3, Z2, Z4
+	VMOVUPS Z4, 64(R11)
+	VMOVUPS (R11), Z4
+	VFMADD231PD Z3, Z1, Z4
+	VMOVUPS Z4, (R11)
 
 skip_3:
 	ADDQ $256, R8
@@ -17181,7 +17383,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
@@ -17189,14 +17391,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
 	JEQ loaded_4
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
-	VMOVUPS 192(CX), Z4
 
 loaded_4:
 	MOVQ indexes+16(FP), R8
@@ -17213,12 +17413,75 @@ entry_4:
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
-	PREFETCHT0 192(R11)
 	PREFETCHT0 128(R11)
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
 fetched_4:
+	MOVL (R8), R11
+	VBROADCASTSD (R9), Z4
+	IMULQ AX, R11
+	ADDQ BX, R11
+	VMOVUPS 128(R11), Z5
+	VFMADD231PD Z4, Z3, Z5
+	VMOVUPS Z5, 128(R11)
+	VMOVUPS 64(R11), Z5
+	VFMADD231PD Z4, Z2, Z5
+	VMOVUPS Z5, 64(R11)
+	VMOVUPS (R11), Z5
+	VFMADD231PD Z4, Z1, Z5
+	VMOVUPS Z5, (R11)
+
+skip_4:
+	ADDQ $256, R8
+	ADDQ $256, R9
+	ADDQ $-1, R10
+	JNE entry_4
+
+entriesDone_4:
+	ADDQ unitStride+64(FP), CX
+	ADDQ $-1, DI
+	JNE row_4
+	JMP linesDone
+
+lines4:
+	MOVQ $0, SI
+	MOVQ rows+48(FP), DI
+
+row_5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ accumulate+80(FP), R8
+	CMPQ R8, $0
+	JEQ loaded_5
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+
+loaded_5:
+	MOVQ indexes+16(FP), R8
+	ADDQ SI, R8
+	MOVQ values+24(FP), R9
+	ADDQ SI, R9
+	MOVQ count+40(FP), R10
+	ADDQ $8, SI
+
+entry_5:
+	MOVQ prefetch+88(FP), R12
+	CMPQ R12, $0
+	JEQ fetched_5
+	MOVL 32(R8), R11
+	IMULQ AX, R11
+	ADDQ BX, R11
+	PREFETCHT0 192(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 (R11)
+
+fetched_5:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z5
 	IMULQ AX, R11
@@ -17236,23 +17499,23 @@ fetched_4:
 	VFMADD231PD Z5, Z1, Z6
 	VMOVUPS Z6, (R11)
 
-skip_4:
+skip_5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_4
+	JNE entry_5
 
-entriesDone_4:
+entriesDone_5:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_4
+	JNE row_5
 	JMP linesDone
 
 lines5:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_5:
+row_6:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -17260,14 +17523,14 @@ row_5:
 	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_5
+	JEQ loaded_6
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
 	VMOVUPS 192(CX), Z4
 	VMOVUPS 256(CX), Z5
 
-loaded_5:
+loaded_6:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -17275,10 +17538,10 @@ loaded_5:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_5:
+entry_6:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_5
+	JEQ fetched_6
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -17288,7 +17551,7 @@ entry_5:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_5:
+fetched_6:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z6
 	IMULQ AX, R11
@@ -17309,23 +17572,23 @@ fetched_5:
 	VFMADD231PD Z6, Z1, Z7
 	VMOVUPS Z7, (R11)
 
-skip_5:
+skip_6:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_5
+	JNE entry_6
 
-entriesDone_5:
+entriesDone_6:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_5
+	JNE row_6
 	JMP linesDone
 
 lines6:
 	MOVQ $0, SI
 	MOVQ rows+48(FP), DI
 
-row_6:
+row_7:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -17334,7 +17597,7 @@ row_6:
 	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R8
 	CMPQ R8, $0
-	JEQ loaded_6
+	JEQ loaded_7
 	VMOVUPS (CX), Z1
 	VMOVUPS 64(CX), Z2
 	VMOVUPS 128(CX), Z3
@@ -17342,7 +17605,7 @@ row_6:
 	VMOVUPS 256(CX), Z5
 	VMOVUPS 320(CX), Z6
 
-loaded_6:
+loaded_7:
 	MOVQ indexes+16(FP), R8
 	ADDQ SI, R8
 	MOVQ values+24(FP), R9
@@ -17350,10 +17613,10 @@ loaded_6:
 	MOVQ count+40(FP), R10
 	ADDQ $8, SI
 
-entry_6:
+entry_7:
 	MOVQ prefetch+88(FP), R12
 	CMPQ R12, $0
-	JEQ fetched_6
+	JEQ fetched_7
 	MOVL 32(R8), R11
 	IMULQ AX, R11
 	ADDQ BX, R11
@@ -17364,7 +17627,7 @@ entry_6:
 	PREFETCHT0 64(R11)
 	PREFETCHT0 (R11)
 
-fetched_6:
+fetched_7:
 	MOVL (R8), R11
 	VBROADCASTSD (R9), Z7
 	IMULQ AX, R11
@@ -17388,18 +17651,20 @@ fetched_6:
 	VFMADD231PD Z7, Z1, Z8
 	VMOVUPS Z8, (R11)
 
-skip_6:
+skip_7:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $-1, R10
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), CX
 	ADDQ $-1, DI
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ DX, SI
 	ADDQ table+8(FP), SI
 	MOVQ SI, table+8(FP)
@@ -17440,16 +17705,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17492,7 +17749,8 @@ fetched:
 	VBROADCASTSD (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD (R9), Z2, Z1
+	VMOVUPS (R9), X3
+	VFMADD231PD Z2, Z3, Z1
 
 skip:
 	ADDQ $4, R10
@@ -17505,20 +17763,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Z1
-	VMOVUPS 64(DX), Z2
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -17544,17 +17810,15 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSD (R11), Z3
+	VBROADCASTSD (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 64(R9), Z3, Z2
-	VFMADD231PD (R9), Z3, Z1
+	VFMADD231PD (R9), Z2, Z1
 
 skip_2:
 	ADDQ $4, R10
@@ -17564,26 +17828,23 @@ skip_2:
 
 entriesDone_2:
 	VMOVUPS Z1, (DX)
-	VMOVUPS Z2, 64(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
-	VMOVUPS 128(DX), Z3
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -17609,19 +17870,17 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSD (R11), Z4
+	VBROADCASTSD (R11), Z3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 128(R9), Z4, Z3
-	VFMADD231PD 64(R9), Z4, Z2
-	VFMADD231PD (R9), Z4, Z1
+	VFMADD231PD 64(R9), Z3, Z2
+	VFMADD231PD (R9), Z3, Z1
 
 skip_3:
 	ADDQ $4, R10
@@ -17632,13 +17891,12 @@ skip_3:
 entriesDone_3:
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
-	VMOVUPS Z3, 128(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17646,14 +17904,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
-	VMOVUPS 192(DX), Z4
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -17679,7 +17935,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -17687,13 +17942,12 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSD (R11), Z5
+	VBROADCASTSD (R11), Z4
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 192(R9), Z5, Z4
-	VFMADD231PD 128(R9), Z5, Z3
-	VFMADD231PD 64(R9), Z5, Z2
-	VFMADD231PD (R9), Z5, Z1
+	VFMADD231PD 128(R9), Z4, Z3
+	VFMADD231PD 64(R9), Z4, Z2
+	VFMADD231PD (R9), Z4, Z1
 
 skip_4:
 	ADDQ $4, R10
@@ -17705,13 +17959,12 @@ entriesDone_4:
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
 	VMOVUPS Z3, 128(DX)
-	VMOVUPS Z4, 192(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17720,7 +17973,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -17728,7 +17980,6 @@ row_5:
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
-	VMOVUPS 256(DX), Z5
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -17754,7 +18005,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -17763,14 +18013,13 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSD (R11), Z6
+	VBROADCASTSD (R11), Z5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 256(R9), Z6, Z5
-	VFMADD231PD 192(R9), Z6, Z4
-	VFMADD231PD 128(R9), Z6, Z3
-	VFMADD231PD 64(R9), Z6, Z2
-	VFMADD231PD (R9), Z6, Z1
+	VFMADD231PD 192(R9), Z5, Z4
+	VFMADD231PD 128(R9), Z5, Z3
+	VFMADD231PD 64(R9), Z5, Z2
+	VFMADD231PD (R9), Z5, Z1
 
 skip_5:
 	ADDQ $4, R10
@@ -17783,13 +18032,12 @@ entriesDone_5:
 	VMOVUPS Z2, 64(DX)
 	VMOVUPS Z3, 128(DX)
 	VMOVUPS Z4, 192(DX)
-	VMOVUPS Z5, 256(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17799,7 +18047,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -17808,7 +18055,6 @@ row_6:
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
 	VMOVUPS 256(DX), Z5
-	VMOVUPS 320(DX), Z6
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -17834,7 +18080,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -17844,15 +18089,14 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
-	VBROADCASTSD (R11), Z7
+	VBROADCASTSD (R11), Z6
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VFMADD231PD 320(R9), Z7, Z6
-	VFMADD231PD 256(R9), Z7, Z5
-	VFMADD231PD 192(R9), Z7, Z4
-	VFMADD231PD 128(R9), Z7, Z3
-	VFMADD231PD 64(R9), Z7, Z2
-	VFMADD231PD (R9), Z7, Z1
+	VFMADD231PD 256(R9), Z6, Z5
+	VFMADD231PD 192(R9), Z6, Z4
+	VFMADD231PD 128(R9), Z6, Z3
+	VFMADD231PD 64(R9), Z6, Z2
+	VFMADD231PD (R9), Z6, Z1
 
 skip_6:
 	ADDQ $4, R10
@@ -17866,12 +18110,96 @@ entriesDone_6:
 	VMOVUPS Z3, 128(DX)
 	VMOVUPS Z4, 192(DX)
 	VMOVUPS Z5, 256(DX)
-	VMOVUPS Z6, 320(DX)
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS 128(DX), Z3
+	VMOVUPS 192(DX), Z4
+	VMOVUPS 256(DX), Z5
+	VMOVUPS 320(DX), Z6
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $8, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
+	VBROADCASTSD (R11), Z7
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VFMADD231PD 320(R9), Z7, Z6
+	VFMADD231PD 256(R9), Z7, Z5
+	VFMADD231PD 192(R9), Z7, Z4
+	VFMADD231PD 128(R9), Z7, Z3
+	VFMADD231PD 64(R9), Z7, Z2
+	VFMADD231PD (R9), Z7, Z1
+
+skip_7:
+	ADDQ $4, R10
+	ADDQ $8, R11
+	ADDQ $-1, R12
+	JNE entry_7
+
+entriesDone_7:
+	VMOVUPS Z1, (DX)
+	VMOVUPS Z2, 64(DX)
+	VMOVUPS Z3, 128(DX)
+	VMOVUPS Z4, 192(DX)
+	VMOVUPS Z5, 256(DX)
+	VMOVUPS Z6, 320(DX)
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)
@@ -17912,16 +18240,8 @@ tile:
 	MOVQ $256, SI
 
 sized:
-	CMPQ SI, $384
-	JGE lines6
-	CMPQ SI, $320
-	JGE lines5
-	CMPQ SI, $256
-	JGE lines4
-	CMPQ SI, $192
-	JGE lines3
-	CMPQ SI, $128
-	JGE lines2
+	CMPQ AX, $64
+	JGE wide
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -17964,9 +18284,9 @@ fetched:
 	VBROADCASTSD (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS (R9), Z3
+	VMOVUPS (R9), X3
 	VFMADD231PD Z2, Z1, Z3
-	VMOVUPS Z3, (R9)
+	VMOVUPS X3, (R9)
 
 skip:
 	ADDQ $4, R10
@@ -17978,20 +18298,28 @@ entriesDone:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
 	JNE row
-	JMP linesDone
+	JMP tileDone
 
-lines2:
+wide:
+	CMPQ SI, $384
+	JGE lines6
+	CMPQ SI, $320
+	JGE lines5
+	CMPQ SI, $256
+	JGE lines4
+	CMPQ SI, $192
+	JGE lines3
+	CMPQ SI, $128
+	JGE lines2
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_2:
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_2
 	VMOVUPS (DX), Z1
-	VMOVUPS 64(DX), Z2
 
 loaded_2:
 	MOVQ starts+32(FP), R9
@@ -18017,21 +18345,17 @@ entry_2:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_2:
 	CMPQ R9, count+40(FP)
 	JGE skip_2
-	VBROADCASTSD (R11), Z3
+	VBROADCASTSD (R11), Z2
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 64(R9), Z4
-	VFMADD231PD Z3, Z2, Z4
-	VMOVUPS Z4, 64(R9)
-	VMOVUPS (R9), Z4
-	VFMADD231PD Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
+	VMOVUPS (R9), Z3
+	VFMADD231PD Z2, Z1, Z3
+	VMOVUPS Z3, (R9)
 
 skip_2:
 	ADDQ $4, R10
@@ -18045,20 +18369,18 @@ entriesDone_2:
 	JNE row_2
 	JMP linesDone
 
-lines3:
+lines2:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
 row_3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_3
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
-	VMOVUPS 128(DX), Z3
 
 loaded_3:
 	MOVQ starts+32(FP), R9
@@ -18084,25 +18406,21 @@ entry_3:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
 
 fetched_3:
 	CMPQ R9, count+40(FP)
 	JGE skip_3
-	VBROADCASTSD (R11), Z4
+	VBROADCASTSD (R11), Z3
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 128(R9), Z5
-	VFMADD231PD Z4, Z3, Z5
-	VMOVUPS Z5, 128(R9)
-	VMOVUPS 64(R9), Z5
-	VFMADD231PD Z4, Z2, Z5
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS (R9), Z5
-	VFMADD231PD Z4, Z1, Z5
-	VMOVUPS Z5, (R9)
+	VMOVUPS 64(R9), Z4
+	VFMADD231PD Z3, Z2, Z4
+	VMOVUPS Z4, 64(R9)
+	VMOVUPS (R9), Z4
+	VFMADD231PD Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
 
 skip_3:
 	ADDQ $4, R10
@@ -18116,7 +18434,7 @@ entriesDone_3:
 	JNE row_3
 	JMP linesDone
 
-lines4:
+lines3:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -18124,14 +18442,12 @@ row_4:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_4
 	VMOVUPS (DX), Z1
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
-	VMOVUPS 192(DX), Z4
 
 loaded_4:
 	MOVQ starts+32(FP), R9
@@ -18157,7 +18473,6 @@ entry_4:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
 	PREFETCHT0 (R13)
@@ -18165,21 +18480,18 @@ entry_4:
 fetched_4:
 	CMPQ R9, count+40(FP)
 	JGE skip_4
-	VBROADCASTSD (R11), Z5
+	VBROADCASTSD (R11), Z4
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 192(R9), Z6
-	VFMADD231PD Z5, Z4, Z6
-	VMOVUPS Z6, 192(R9)
-	VMOVUPS 128(R9), Z6
-	VFMADD231PD Z5, Z3, Z6
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS 64(R9), Z6
-	VFMADD231PD Z5, Z2, Z6
-	VMOVUPS Z6, 64(R9)
-	VMOVUPS (R9), Z6
-	VFMADD231PD Z5, Z1, Z6
-	VMOVUPS Z6, (R9)
+	VMOVUPS 128(R9), Z5
+	VFMADD231PD Z4, Z3, Z5
+	VMOVUPS Z5, 128(R9)
+	VMOVUPS 64(R9), Z5
+	VFMADD231PD Z4, Z2, Z5
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS (R9), Z5
+	VFMADD231PD Z4, Z1, Z5
+	VMOVUPS Z5, (R9)
 
 skip_4:
 	ADDQ $4, R10
@@ -18193,7 +18505,7 @@ entriesDone_4:
 	JNE row_4
 	JMP linesDone
 
-lines5:
+lines4:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -18202,7 +18514,6 @@ row_5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_5
@@ -18210,7 +18521,6 @@ row_5:
 	VMOVUPS 64(DX), Z2
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
-	VMOVUPS 256(DX), Z5
 
 loaded_5:
 	MOVQ starts+32(FP), R9
@@ -18236,7 +18546,6 @@ entry_5:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
 	PREFETCHT0 64(R13)
@@ -18245,24 +18554,21 @@ entry_5:
 fetched_5:
 	CMPQ R9, count+40(FP)
 	JGE skip_5
-	VBROADCASTSD (R11), Z6
+	VBROADCASTSD (R11), Z5
 	IMULQ AX, R9
 	ADDQ CX, R9
-	VMOVUPS 256(R9), Z7
-	VFMADD231PD Z6, Z5, Z7
-	VMOVUPS Z7, 256(R9)
-	VMOVUPS 192(R9), Z7
-	VFMADD231PD Z6, Z4, Z7
-	VMOVUPS Z7, 192(R9)
-	VMOVUPS 128(R9), Z7
-	VFMADD231PD Z6, Z3, Z7
-	VMOVUPS Z7, 128(R9)
-	VMOVUPS 64(R9), Z7
-	VFMADD231PD Z6, Z2, Z7
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS (R9), Z7
-	VFMADD231PD Z6, Z1, Z7
-	VMOVUPS Z7, (R9)
+	VMOVUPS 192(R9), Z6
+	VFMADD231PD Z5, Z4, Z6
+	VMOVUPS Z6, 192(R9)
+	VMOVUPS 128(R9), Z6
+	VFMADD231PD Z5, Z3, Z6
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS 64(R9), Z6
+	VFMADD231PD Z5, Z2, Z6
+	VMOVUPS Z6, 64(R9)
+	VMOVUPS (R9), Z6
+	VFMADD231PD Z5, Z1, Z6
+	VMOVUPS Z6, (R9)
 
 skip_5:
 	ADDQ $4, R10
@@ -18276,7 +18582,7 @@ entriesDone_5:
 	JNE row_5
 	JMP linesDone
 
-lines6:
+lines5:
 	MOVQ $0, DI
 	MOVQ rows+48(FP), R8
 
@@ -18286,7 +18592,6 @@ row_6:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	MOVQ accumulate+80(FP), R9
 	CMPQ R9, $0
 	JEQ loaded_6
@@ -18295,7 +18600,6 @@ row_6:
 	VMOVUPS 128(DX), Z3
 	VMOVUPS 192(DX), Z4
 	VMOVUPS 256(DX), Z5
-	VMOVUPS 320(DX), Z6
 
 loaded_6:
 	MOVQ starts+32(FP), R9
@@ -18321,7 +18625,6 @@ entry_6:
 	MOVL (R13), R13
 	IMULQ AX, R13
 	ADDQ CX, R13
-	PREFETCHT0 320(R13)
 	PREFETCHT0 256(R13)
 	PREFETCHT0 192(R13)
 	PREFETCHT0 128(R13)
@@ -18331,6 +18634,92 @@ entry_6:
 fetched_6:
 	CMPQ R9, count+40(FP)
 	JGE skip_6
+	VBROADCASTSD (R11), Z6
+	IMULQ AX, R9
+	ADDQ CX, R9
+	VMOVUPS 256(R9), Z7
+	VFMADD231PD Z6, Z5, Z7
+	VMOVUPS Z7, 256(R9)
+	VMOVUPS 192(R9), Z7
+	VFMADD231PD Z6, Z4, Z7
+	VMOVUPS Z7, 192(R9)
+	VMOVUPS 128(R9), Z7
+	VFMADD231PD Z6, Z3, Z7
+	VMOVUPS Z7, 128(R9)
+	VMOVUPS 64(R9), Z7
+	VFMADD231PD Z6, Z2, Z7
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS (R9), Z7
+	VFMADD231PD Z6, Z1, Z7
+	VMOVUPS Z7, (R9)
+
+skip_6:
+	ADDQ $4, R10
+	ADDQ $8, R11
+	ADDQ $-1, R12
+	JNE entry_6
+
+entriesDone_6:
+	ADDQ unitStride+64(FP), DX
+	ADDQ $-1, R8
+	JNE row_6
+	JMP linesDone
+
+lines6:
+	MOVQ $0, DI
+	MOVQ rows+48(FP), R8
+
+row_7:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ accumulate+80(FP), R9
+	CMPQ R9, $0
+	JEQ loaded_7
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS 128(DX), Z3
+	VMOVUPS 192(DX), Z4
+	VMOVUPS 256(DX), Z5
+	VMOVUPS 320(DX), Z6
+
+loaded_7:
+	MOVQ starts+32(FP), R9
+	ADDQ DI, R9
+	MOVQ (R9), R10
+	MOVQ (R9), R11
+	MOVQ 8(R9), R12
+	ADDQ $8, DI
+	SUBQ R10, R12
+	CMPQ R12, $0
+	JEQ entriesDone_7
+	IMULQ $4, R10
+	IMULQ $8, R11
+	ADDQ indexes+16(FP), R10
+	ADDQ values+24(FP), R11
+
+entry_7:
+	MOVL (R10), R9
+	MOVQ R10, R13
+	ADDQ $192, R13
+	CMPQ R13, BX
+	JGE fetched_7
+	MOVL (R13), R13
+	IMULQ AX, R13
+	ADDQ CX, R13
+	PREFETCHT0 320(R13)
+	PREFETCHT0 256(R13)
+	PREFETCHT0 192(R13)
+	PREFETCHT0 128(R13)
+	PREFETCHT0 64(R13)
+	PREFETCHT0 (R13)
+
+fetched_7:
+	CMPQ R9, count+40(FP)
+	JGE skip_7
 	VBROADCASTSD (R11), Z7
 	IMULQ AX, R9
 	ADDQ CX, R9
@@ -18353,18 +18742,20 @@ fetched_6:
 	VFMADD231PD Z7, Z1, Z8
 	VMOVUPS Z8, (R9)
 
-skip_6:
+skip_7:
 	ADDQ $4, R10
 	ADDQ $8, R11
 	ADDQ $-1, R12
-	JNE entry_6
+	JNE entry_7
 
-entriesDone_6:
+entriesDone_7:
 	ADDQ unitStride+64(FP), DX
 	ADDQ $-1, R8
-	JNE row_6
+	JNE row_7
 
 linesDone:
+
+tileDone:
 	MOVQ SI, DI
 	ADDQ table+8(FP), DI
 	MOVQ DI, table+8(FP)

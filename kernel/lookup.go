@@ -4,7 +4,8 @@ import "github.com/rprop/rprop/internal/race"
 
 // Lookup describes a table [table row][unit], the entries that the first Rows of
 // a panel select in it, and a matrix Units [row][unit]. Both matrices are Lines
-// wide, and their strides are no less.
+// wide, and their strides are no less; but a table for a few units may have a stride
+// of one quad, and then has only the first quad of a line.
 type Lookup[T Float] struct {
 	Entries                 *Entries[T]
 	Table, Units            Ref[T]
@@ -12,6 +13,25 @@ type Lookup[T Float] struct {
 	TableStride, UnitStride int
 	// Accumulate makes [Set.Gather] go on from the sums in Units. Otherwise it does not read them.
 	Accumulate bool
+}
+
+// TableStride returns the least for a table of so many units.
+func TableStride[T Float](units int) int {
+	if units <= QuadLanes[T]() {
+		return QuadLanes[T]()
+	}
+	return wholeLines[T](units)
+}
+
+// tableWidth returns the values in a row of a table.
+func tableWidth[T Float](lines, stride int) int {
+	switch width := lines * Lanes[T](); {
+	case stride >= width:
+		return width
+	case lines == 1 && stride == QuadLanes[T]():
+		return stride
+	}
+	panic("kernel: the rows of a table overlap")
 }
 
 // lookupRoutine takes the columns of each row, or for sparse rows their starts and the table's rows.
@@ -46,10 +66,10 @@ func (x *Index[T]) rowsOf(table Ref[T], stride, width int) operand[T] {
 
 func (l *Lookup[T]) operands() (units, table operand[T]) {
 	width := l.Lines * Lanes[T]()
-	if l.Rows > PanelRows[T]() || min(l.TableStride, l.UnitStride) < width {
+	if l.Rows > PanelRows[T]() || l.UnitStride < width {
 		panic("kernel: a lookup has too many rows, or rows that overlap")
 	}
-	return l.Units.matrix(l.Rows, l.UnitStride, width), l.Entries.index.rowsOf(l.Table, l.TableStride, width)
+	return l.Units.matrix(l.Rows, l.UnitStride, width), l.Entries.index.rowsOf(l.Table, l.TableStride, tableWidth[T](l.Lines, l.TableStride))
 }
 
 // columnGroup is columns whose part of the table stays in the first-level cache.
@@ -67,7 +87,7 @@ func (l *Lookup[T]) groups() []columnGroup {
 		if large {
 			rows = prefetchedRows
 		}
-		held := min(l.Lines, mostTileLines) * min(rows, 2*l.Rows)
+		held := Lines[T](min(l.TableStride, min(l.Lines, mostTileLines)*Lanes[T]()) * min(rows, 2*l.Rows)) + 2*PanelLines // with its entries
 		if lines += held; lines > firstCacheBytes()*2/3/lineBytes && i > 0 {
 			groups, lines = append(groups, columnGroup{first: i}), held
 		}
@@ -128,17 +148,18 @@ func flag(b bool) int {
 // PrefixSums returns the op that makes the table of a [Ramps] index from the
 // weights of its ramps, of which a column has one row fewer than it has knots. A
 // knot's row is the sum of the ramps that end by it. Both matrices have the given
-// lines and stride.
+// lines and stride, as in a [Lookup].
 func (s *Set[T]) PrefixSums(x *Index[T], table, weights Ref[T], lines, stride int) Op {
-	written, read := x.rampOperands(table, weights, lines, stride)
+	width := tableWidth[T](lines, stride)
+	written, read := x.rampOperands(table, weights, width, stride)
 	return observed(func() {
 		for i := range x.columns {
 			c := &x.columns[i]
 			dst, src := table.Plus(c.first*stride), weights.Plus(c.firstRamp*stride)
 			if s.asm == nil {
-				prefixSumsGeneric(dst.Values(), src.Values(), c.rows-1, lines*Lanes[T](), stride)
+				prefixSumsGeneric(dst.Values(), src.Values(), c.rows-1, width, stride)
 			} else {
-				s.asm.prefixSums(dst.pointer(), src.pointer(), c.rows-1, lines*lineBytes, stride*sizeOf[T]())
+				s.asm.prefixSums(dst.pointer(), src.pointer(), c.rows-1, width*sizeOf[T](), stride*sizeOf[T]())
 			}
 		}
 	}, []operand[T]{written}, read)
@@ -148,24 +169,24 @@ func (s *Set[T]) PrefixSums(x *Index[T], table, weights Ref[T], lines, stride in
 // of the table of [Set.PrefixSums], which is a histogram of deltas. It leaves the
 // histogram zero, for the next [Set.Scatter].
 func (s *Set[T]) SuffixSums(x *Index[T], gradient, histogram Ref[T], lines, stride int) Op {
-	cleared, written := x.rampOperands(histogram, gradient, lines, stride)
+	width := tableWidth[T](lines, stride)
+	cleared, written := x.rampOperands(histogram, gradient, width, stride)
 	return observed(func() {
 		for i := range x.columns {
 			c := &x.columns[i]
 			if s.asm == nil {
-				suffixSumsGeneric(gradient.Values()[c.firstRamp*stride:], histogram.Values()[c.first*stride:], c.rows-1, lines*Lanes[T](), stride)
+				suffixSumsGeneric(gradient.Values()[c.firstRamp*stride:], histogram.Values()[c.first*stride:], c.rows-1, width, stride)
 				continue
 			}
 			ramps := c.rows - 1
-			s.asm.suffixSums(gradient.Plus((c.firstRamp+ramps-1)*stride).pointer(), histogram.Plus((c.first+ramps)*stride).pointer(), ramps, lines*lineBytes, -stride*sizeOf[T]())
+			s.asm.suffixSums(gradient.Plus((c.firstRamp+ramps-1)*stride).pointer(), histogram.Plus((c.first+ramps)*stride).pointer(), ramps, width*sizeOf[T](), -stride*sizeOf[T]())
 		}
 	}, []operand[T]{written, cleared})
 }
 
-func (x *Index[T]) rampOperands(byKnot, byRamp Ref[T], lines, stride int) (_, _ operand[T]) {
-	width := lines * Lanes[T]()
-	if x.kind != rampIndex || stride < width {
-		panic("kernel: the index is not of ramps, or the rows overlap")
+func (x *Index[T]) rampOperands(byKnot, byRamp Ref[T], width, stride int) (_, _ operand[T]) {
+	if x.kind != rampIndex {
+		panic("kernel: the index is not of ramps")
 	}
 	return x.rowsOf(byKnot, stride, width), byRamp.Plus(x.columns[0].firstRamp*stride).matrix(x.tableRows-x.firstRow-len(x.columns), stride, width)
 }

@@ -30,8 +30,8 @@ func (c *indexColumn[T]) locate(x T) (row int, value T) {
 
 // selected calls visit with each row of the table that a row selects, and its factor.
 func (l *Lookup[T]) selected(row int, visit func(tableRow []T, factor T)) {
-	e, table := l.Entries, l.Table.Values()
-	tableRow := func(index int32) []T { return table[int(index)*l.TableStride:][:l.Lines*Lanes[T]()] }
+	e, table, width := l.Entries, l.Table.Values(), tableWidth[T](l.Lines, l.TableStride)
+	tableRow := func(index int32) []T { return table[int(index)*l.TableStride:][:width] }
 	if row+1 < len(e.starts) {
 		for at := e.starts[row]; at < e.starts[row+1]; at++ {
 			if index := e.indexes[at]; index >= 0 && int(index) < e.index.tableRows {
@@ -56,7 +56,7 @@ func gatherGeneric[T Float](l *Lookup[T]) {
 		if !l.Accumulate {
 			clear(sums)
 		}
-		l.selected(row, func(tableRow []T, factor T) { addScaled(sums, tableRow, factor) })
+		l.selected(row, func(tableRow []T, factor T) { addScaled(sums[:len(tableRow)], tableRow, factor) })
 	}
 }
 

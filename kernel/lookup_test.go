@@ -101,20 +101,31 @@ func lookupCases[T Float]() map[string]func(*fence[T], *Set[T]) lookupCase[T] {
 	return map[string]func(*fence[T], *Set[T]) lookupCase[T]{"ramps": rampCase[T], "codes": codeCase[T], "sparse": sparseCase[T]}
 }
 
+type tableShape struct{ lines, width, stride int }
+
+// tableShapes returns a table of one quad, and others of so many lines, some with gaps.
+func tableShapes[T Float](lines ...int) []tableShape {
+	shapes := []tableShape{{1, QuadLanes[T](), QuadLanes[T]()}}
+	for _, n := range lines {
+		shapes = append(shapes, tableShape{n, n * Lanes[T](), n*Lanes[T]() + n%2})
+	}
+	return shapes
+}
+
 func TestLookups(t *testing.T) { onEveryPath(t, testLookups[float32], testLookups[float64]) }
 
 // testLookups compares with dense products. Tables and sums lie between one and
 // two, so that a fraction's rounding is small beside any result.
 func testLookups[T Float](t *testing.T, s *Set[T]) {
 	for name, newCase := range lookupCases[T]() {
-		for _, lines := range []int{1, 2, 3, 4, 5, 6, 7, 9} {
-			fenced(t, fmt.Sprint(name, lines), func(f *fence[T]) {
-				c, width := newCase(f, s), lines*Lanes[T]()
+		for _, shape := range tableShapes[T](1, 2, 3, 4, 5, 6, 7, 9) {
+			fenced(t, fmt.Sprint(name, shape), func(f *fence[T]) {
+				c, lines, width := newCase(f, s), shape.lines, shape.lines*Lanes[T]()
 				l := Lookup[T]{
 					Entries: c.entries, Rows: []int{PanelRows[T](), 1, 7}[lines%3], Lines: lines,
-					TableStride: width + lines%2, UnitStride: width + 3, Accumulate: lines%2 == 0,
+					TableStride: shape.stride, UnitStride: width + 3, Accumulate: lines%2 == 0,
 				}
-				table, units := f.values(span(len(c.dense[0]), l.TableStride, width)), f.output(span(l.Rows, l.UnitStride, width))
+				table, units := f.values(span(len(c.dense[0]), l.TableStride, shape.width)), f.output(span(l.Rows, l.UnitStride, width))
 				for i := range table {
 					table[i]++
 				}
@@ -129,8 +140,8 @@ func testLookups[T Float](t *testing.T, s *Set[T]) {
 					if l.Accumulate {
 						sum = float64(before[row*l.UnitStride+unit])
 					}
-					for i, factor := range c.dense[row] {
-						sum += factor * float64(table[i*l.TableStride+unit])
+					for i := 0; i < len(c.dense[row]) && unit < shape.width; i++ {
+						sum += c.dense[row][i] * float64(table[i*l.TableStride+unit])
 					}
 					return sum
 				})
@@ -138,7 +149,7 @@ func testLookups[T Float](t *testing.T, s *Set[T]) {
 				deltas := f.input(len(units))
 				l.Units = Fixed(deltas)
 				s.Scatter(l)()
-				f.matches(table, tableBefore, l.TableStride, width, float64(2*l.Rows+2)*epsilon[T](), func(i, unit int) float64 {
+				f.matches(table, tableBefore, l.TableStride, shape.width, float64(2*l.Rows+2)*epsilon[T](), func(i, unit int) float64 {
 					sum := float64(tableBefore[i*l.TableStride+unit])
 					for row := range l.Rows {
 						sum += c.dense[row][i] * float64(deltas[row*l.UnitStride+unit])
@@ -186,10 +197,9 @@ func testRunningSums[T Float](t *testing.T, s *Set[T]) {
 	// column, and the first knot after each ramp and after its column.
 	firstKnot, firstRamp := []int{0, 0, 2, 2, 2, 2, 6, 6, 6}, []int{0, 0, 1, 1, 1, 1, 4, 4, 4}
 	nextKnot, endKnot := []int{1, 3, 4, 5, 7, 8}, []int{2, 6, 6, 6, 9, 9}
-	for _, lines := range []int{1, 2, 4, 5} {
-		fenced(t, fmt.Sprint(lines), func(f *fence[T]) {
-			x, width := Ramps(0, someKnots[T](f.random, 2, 4, 0, 3)), lines*Lanes[T]()
-			stride := width + lines%2
+	for _, shape := range tableShapes[T](1, 2, 4, 5) {
+		fenced(t, fmt.Sprint(shape), func(f *fence[T]) {
+			x, lines, width, stride := Ramps(0, someKnots[T](f.random, 2, 4, 0, 3)), shape.lines, shape.width, shape.stride
 			sum := func(matrix []T, first, end, unit int) (sum float64) {
 				for i := first; i < end; i++ {
 					sum += float64(matrix[i*stride+unit])

@@ -10054,6 +10054,36 @@ row:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V0.B16
+	MOVD R1, R5
+	MOVD R2, R6
+	MOVD rows+16(FP), R7
+
+row_2:
+	FMOVQ (R6), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F0, (R5)
+	VMOV V1.B16, V0.B16
+	MOVD stride+32(FP), R19
+	ADD R19, R5
+	MOVD stride+32(FP), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row_2
+	FMOVQ F0, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func suffixSumsNEONF32(dst, src *float32, rows, width, stride int)
@@ -10123,6 +10153,39 @@ row:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V0.B16
+	MOVD R1, R5
+	MOVD R2, R6
+	MOVD rows+16(FP), R7
+
+row_2:
+	FMOVQ (R6), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, (R5)
+	VMOVI $0, V2.B16
+	FMOVQ F2, (R6)
+	VMOV V1.B16, V0.B16
+	MOVD stride+32(FP), R19
+	ADD R19, R5
+	MOVD stride+32(FP), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row_2
+	VMOVI $0, V1.B16
+	FMOVQ F1, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func gatherRampsNEONF32(units, table *float32, indexes *int32, values *float32, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
@@ -10143,16 +10206,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -10186,21 +10241,6 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
-	FMOVQ 48(R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 48(R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	FMOVQ 32(R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 32(R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 16(R9), F7
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 16(R10), F8
-	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	FMOVQ (R9), F7
 	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
 	FMOVQ (R10), F8
@@ -10222,9 +10262,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -10233,10 +10283,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -10244,10 +10290,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -10258,6 +10300,86 @@ loaded_2:
 	ADD $4, R4
 
 entry_2:
+	MOVWU (R6), R9
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	MUL R0, R9
+	ADD R1, R9
+	MOVD R9, R10
+	ADD R0, R10
+	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
+	FMOVQ 48(R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ 48(R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	FMOVQ 32(R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ 32(R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FMOVQ 16(R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ 16(R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	FMOVQ (R9), F7
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVQ (R10), F8
+	WORD $0x4f851107 // fmla v7.4s, v8.4s, v5.s[0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	FMOVQ F1, (R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $4, R4
+
+entry_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
@@ -10307,13 +10429,13 @@ entry_2:
 	WORD $0x4f89118b // fmla v11.4s, v12.4s, v9.s[0]
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -10325,14 +10447,14 @@ entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -10347,7 +10469,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -10361,7 +10483,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -10369,7 +10491,7 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_3:
+entry_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
@@ -10439,13 +10561,13 @@ entry_3:
 	WORD $0x4f8d120f // fmla v15.4s, v16.4s, v13.s[0]
 	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -10461,14 +10583,14 @@ entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -10487,7 +10609,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -10505,7 +10627,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -10513,7 +10635,7 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_4:
+entry_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
@@ -10603,13 +10725,13 @@ entry_4:
 	WORD $0x4f911293 // fmla v19.4s, v20.4s, v17.s[0]
 	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -10629,14 +10751,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -10659,7 +10781,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -10681,7 +10803,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -10689,7 +10811,7 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_5:
+entry_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
@@ -10799,13 +10921,13 @@ entry_5:
 	WORD $0x4f951317 // fmla v23.4s, v24.4s, v21.s[0]
 	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -10829,14 +10951,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -10863,7 +10985,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -10889,7 +11011,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -10897,7 +11019,7 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_6:
+entry_7:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
@@ -11027,13 +11149,13 @@ entry_6:
 	WORD $0x4f99139b // fmla v27.4s, v28.4s, v25.s[0]
 	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11061,9 +11183,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -11101,16 +11225,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -11144,6 +11260,70 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
+	FMOVQ (R10), F7
+	WORD $0x4f851027 // fmla v7.4s, v1.4s, v5.s[0]
+	FMOVQ F7, (R10)
+	FMOVQ (R9), F7
+	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
+	FMOVQ F7, (R9)
+
+skip:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry
+
+entriesDone:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row
+	B tileDone
+
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_2:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_2
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+
+loaded_2:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $4, R4
+
+entry_2:
+	MOVWU (R6), R9
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	MUL R0, R9
+	ADD R1, R9
+	MOVD R9, R10
+	ADD R0, R10
+	WORD $0x4ea5d406 // fsub v6.4s, v0.4s, v5.4s
 	FMOVQ 48(R10), F7
 	WORD $0x4f851087 // fmla v7.4s, v4.4s, v5.s[0]
 	FMOVQ F7, 48(R10)
@@ -11169,24 +11349,24 @@ entry:
 	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
 	FMOVQ F7, (R9)
 
-skip:
+skip_2:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry
+	CBNZ R8, entry_2
 
-entriesDone:
+entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row
+	CBNZ R5, row_2
 	B linesDone
 
 lines2:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_2:
+row_3:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11197,7 +11377,7 @@ row_2:
 	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_2
+	BEQ loaded_3
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11207,7 +11387,7 @@ row_2:
 	FMOVQ 96(R2), F7
 	FMOVQ 112(R2), F8
 
-loaded_2:
+loaded_3:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11215,7 +11395,7 @@ loaded_2:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_2:
+entry_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
@@ -11273,24 +11453,24 @@ entry_2:
 	WORD $0x4f8a102b // fmla v11.4s, v1.4s, v10.s[0]
 	FMOVQ F11, (R9)
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11305,7 +11485,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11319,7 +11499,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11327,7 +11507,7 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_3:
+entry_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
@@ -11409,24 +11589,24 @@ entry_3:
 	WORD $0x4f8e102f // fmla v15.4s, v1.4s, v14.s[0]
 	FMOVQ F15, (R9)
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11445,7 +11625,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11463,7 +11643,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11471,7 +11651,7 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_4:
+entry_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
@@ -11577,24 +11757,24 @@ entry_4:
 	WORD $0x4f921033 // fmla v19.4s, v1.4s, v18.s[0]
 	FMOVQ F19, (R9)
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11617,7 +11797,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11639,7 +11819,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11647,7 +11827,7 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_5:
+entry_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
@@ -11777,24 +11957,24 @@ entry_5:
 	WORD $0x4f961037 // fmla v23.4s, v1.4s, v22.s[0]
 	FMOVQ F23, (R9)
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11821,7 +12001,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11847,7 +12027,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11855,7 +12035,7 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_6:
+entry_7:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
@@ -12009,19 +12189,21 @@ entry_6:
 	WORD $0x4f9a103b // fmla v27.4s, v1.4s, v26.s[0]
 	FMOVQ F27, (R9)
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -12059,16 +12241,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12108,12 +12282,6 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ 48(R9), F6
-	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
-	FMOVQ 32(R9), F6
-	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
-	FMOVQ 16(R9), F6
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
 	FMOVQ (R9), F6
 	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 
@@ -12132,9 +12300,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12143,10 +12321,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -12154,10 +12328,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -12174,10 +12344,84 @@ entry_2:
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
-	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
 fetched_2:
+	MOVWU (R6), R9
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	MUL R0, R9
+	ADD R1, R9
+	FMOVQ 48(R9), F6
+	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R9), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R9), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ (R9), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	FMOVQ F1, (R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $4, R4
+
+entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
@@ -12200,13 +12444,13 @@ fetched_2:
 	FMOVQ (R9), F10
 	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -12218,14 +12462,14 @@ entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12240,7 +12484,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12254,7 +12498,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12262,10 +12506,10 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_3:
+entry_4:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_3
+	BEQ fetched_4
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -12273,7 +12517,7 @@ entry_3:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_3:
+fetched_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
@@ -12304,13 +12548,13 @@ fetched_3:
 	FMOVQ (R9), F14
 	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -12326,14 +12570,14 @@ entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12352,7 +12596,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12370,7 +12614,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12378,10 +12622,10 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_4:
+entry_5:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_4
+	BEQ fetched_5
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -12390,7 +12634,7 @@ entry_4:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
@@ -12429,13 +12673,13 @@ fetched_4:
 	FMOVQ (R9), F18
 	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -12455,14 +12699,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12485,7 +12729,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12507,7 +12751,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12515,10 +12759,10 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_5:
+entry_6:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_5
+	BEQ fetched_6
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -12528,7 +12772,7 @@ entry_5:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
@@ -12575,13 +12819,13 @@ fetched_5:
 	FMOVQ (R9), F22
 	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -12605,14 +12849,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12639,7 +12883,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12665,7 +12909,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12673,10 +12917,10 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_6:
+entry_7:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_6
+	BEQ fetched_7
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -12687,7 +12931,7 @@ entry_6:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
@@ -12742,13 +12986,13 @@ fetched_6:
 	FMOVQ (R9), F26
 	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -12776,9 +13020,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -12816,16 +13062,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12865,15 +13103,6 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ 48(R9), F6
-	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
-	FMOVQ F6, 48(R9)
-	FMOVQ 32(R9), F6
-	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
-	FMOVQ F6, 32(R9)
-	FMOVQ 16(R9), F6
-	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
-	FMOVQ F6, 16(R9)
 	FMOVQ (R9), F6
 	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
 	FMOVQ F6, (R9)
@@ -12889,9 +13118,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12900,10 +13139,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -12911,10 +13146,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -12931,10 +13162,84 @@ entry_2:
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
-	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
 fetched_2:
+	MOVWU (R6), R9
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	MUL R0, R9
+	ADD R1, R9
+	FMOVQ 48(R9), F6
+	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
+	FMOVQ F6, 48(R9)
+	FMOVQ 32(R9), F6
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	FMOVQ F6, 32(R9)
+	FMOVQ 16(R9), F6
+	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
+	FMOVQ F6, 16(R9)
+	FMOVQ (R9), F6
+	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
+	FMOVQ F6, (R9)
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $4, R4
+
+entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 16(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVS (R7), F9
 	VDUP V9.S[0], V9.S4
@@ -12965,24 +13270,24 @@ fetched_2:
 	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
 	FMOVQ F10, (R9)
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12997,7 +13302,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13011,7 +13316,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13019,10 +13324,10 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_3:
+entry_4:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_3
+	BEQ fetched_4
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13030,7 +13335,7 @@ entry_3:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_3:
+fetched_4:
 	MOVWU (R6), R9
 	FMOVS (R7), F13
 	VDUP V13.S[0], V13.S4
@@ -13073,24 +13378,24 @@ fetched_3:
 	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
 	FMOVQ F14, (R9)
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13109,7 +13414,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13127,7 +13432,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13135,10 +13440,10 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_4:
+entry_5:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_4
+	BEQ fetched_5
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13147,7 +13452,7 @@ entry_4:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVWU (R6), R9
 	FMOVS (R7), F17
 	VDUP V17.S[0], V17.S4
@@ -13202,24 +13507,24 @@ fetched_4:
 	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
 	FMOVQ F18, (R9)
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13242,7 +13547,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13264,7 +13569,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13272,10 +13577,10 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_5:
+entry_6:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_5
+	BEQ fetched_6
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13285,7 +13590,7 @@ entry_5:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVWU (R6), R9
 	FMOVS (R7), F21
 	VDUP V21.S[0], V21.S4
@@ -13352,24 +13657,24 @@ fetched_5:
 	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
 	FMOVQ F22, (R9)
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13396,7 +13701,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13422,7 +13727,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13430,10 +13735,10 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $4, R4
 
-entry_6:
+entry_7:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_6
+	BEQ fetched_7
 	MOVWU 16(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13444,7 +13749,7 @@ entry_6:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVWU (R6), R9
 	FMOVS (R7), F25
 	VDUP V25.S[0], V25.S4
@@ -13523,19 +13828,21 @@ fetched_6:
 	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
 	FMOVQ F26, (R9)
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -13584,16 +13891,8 @@ tile:
 	MOVD $256, R4
 
 sized:
-	CMP $384, R4
-	BGE lines6
-	CMP $320, R4
-	BGE lines5
-	CMP $256, R4
-	BGE lines4
-	CMP $192, R4
-	BGE lines3
-	CMP $128, R4
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -13649,12 +13948,6 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 48(R7), F6
-	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
-	FMOVQ 32(R7), F6
-	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
-	FMOVQ 16(R7), F6
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
 	FMOVQ (R7), F6
 	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 
@@ -13673,9 +13966,19 @@ entriesDone:
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R4
+	BGE lines6
+	CMP $320, R4
+	BGE lines5
+	CMP $256, R4
+	BGE lines4
+	CMP $192, R4
+	BGE lines3
+	CMP $128, R4
+	BGE lines2
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -13684,10 +13987,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_2
@@ -13695,10 +13994,6 @@ row_2:
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
 	FMOVQ 48(R3), F4
-	FMOVQ 64(R3), F5
-	FMOVQ 80(R3), F6
-	FMOVQ 96(R3), F7
-	FMOVQ 112(R3), F8
 
 loaded_2:
 	MOVD starts+32(FP), R7
@@ -13729,33 +14024,24 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_2
-	FMOVS (R9), F9
-	VDUP V9.S[0], V9.S4
+	FMOVS (R9), F5
+	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 112(R7), F10
-	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
-	FMOVQ 96(R7), F10
-	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
-	FMOVQ 80(R7), F10
-	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
-	FMOVQ 64(R7), F10
-	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
-	FMOVQ 48(R7), F10
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	FMOVQ 32(R7), F10
-	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
-	FMOVQ 16(R7), F10
-	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
-	FMOVQ (R7), F10
-	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R7), F6
+	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R7), F6
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ (R7), F6
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 
 skip_2:
 	ADD $4, R8
@@ -13768,17 +14054,13 @@ entriesDone_2:
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
 	FMOVQ F4, 48(R3)
-	FMOVQ F5, 64(R3)
-	FMOVQ F6, 80(R3)
-	FMOVQ F7, 96(R3)
-	FMOVQ F8, 112(R3)
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row_2
 	B linesDone
 
-lines3:
+lines2:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -13791,10 +14073,6 @@ row_3:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_3
@@ -13806,10 +14084,6 @@ row_3:
 	FMOVQ 80(R3), F6
 	FMOVQ 96(R3), F7
 	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F9
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F11
-	FMOVQ 176(R3), F12
 
 loaded_3:
 	MOVD starts+32(FP), R7
@@ -13840,7 +14114,6 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
@@ -13848,34 +14121,26 @@ fetched_3:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_3
-	FMOVS (R9), F13
-	VDUP V13.S[0], V13.S4
+	FMOVS (R9), F9
+	VDUP V9.S[0], V9.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 176(R7), F14
-	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
-	FMOVQ 160(R7), F14
-	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
-	FMOVQ 144(R7), F14
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	FMOVQ 128(R7), F14
-	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
-	FMOVQ 112(R7), F14
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	FMOVQ 96(R7), F14
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	FMOVQ 80(R7), F14
-	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
-	FMOVQ 64(R7), F14
-	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
-	FMOVQ 48(R7), F14
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	FMOVQ 32(R7), F14
-	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
-	FMOVQ 16(R7), F14
-	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
-	FMOVQ (R7), F14
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R7), F10
+	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
+	FMOVQ 96(R7), F10
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 80(R7), F10
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 64(R7), F10
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R7), F10
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R7), F10
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R7), F10
+	WORD $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
+	FMOVQ (R7), F10
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 
 skip_3:
 	ADD $4, R8
@@ -13892,17 +14157,13 @@ entriesDone_3:
 	FMOVQ F6, 80(R3)
 	FMOVQ F7, 96(R3)
 	FMOVQ F8, 112(R3)
-	FMOVQ F9, 128(R3)
-	FMOVQ F10, 144(R3)
-	FMOVQ F11, 160(R3)
-	FMOVQ F12, 176(R3)
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row_3
 	B linesDone
 
-lines4:
+lines3:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -13919,10 +14180,6 @@ row_4:
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
 	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_4
@@ -13938,10 +14195,6 @@ row_4:
 	FMOVQ 144(R3), F10
 	FMOVQ 160(R3), F11
 	FMOVQ 176(R3), F12
-	FMOVQ 192(R3), F13
-	FMOVQ 208(R3), F14
-	FMOVQ 224(R3), F15
-	FMOVQ 240(R3), F16
 
 loaded_4:
 	MOVD starts+32(FP), R7
@@ -13972,7 +14225,6 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
@@ -13981,6 +14233,139 @@ fetched_4:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_4
+	FMOVS (R9), F13
+	VDUP V13.S[0], V13.S4
+	MUL R0, R7
+	ADD R2, R7
+	FMOVQ 176(R7), F14
+	WORD $0x4f8d11cc // fmla v12.4s, v14.4s, v13.s[0]
+	FMOVQ 160(R7), F14
+	WORD $0x4f8d11cb // fmla v11.4s, v14.4s, v13.s[0]
+	FMOVQ 144(R7), F14
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	FMOVQ 128(R7), F14
+	WORD $0x4f8d11c9 // fmla v9.4s, v14.4s, v13.s[0]
+	FMOVQ 112(R7), F14
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	FMOVQ 96(R7), F14
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	FMOVQ 80(R7), F14
+	WORD $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
+	FMOVQ 64(R7), F14
+	WORD $0x4f8d11c5 // fmla v5.4s, v14.4s, v13.s[0]
+	FMOVQ 48(R7), F14
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	FMOVQ 32(R7), F14
+	WORD $0x4f8d11c3 // fmla v3.4s, v14.4s, v13.s[0]
+	FMOVQ 16(R7), F14
+	WORD $0x4f8d11c2 // fmla v2.4s, v14.4s, v13.s[0]
+	FMOVQ (R7), F14
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+
+skip_4:
+	ADD $4, R8
+	ADD $4, R9
+	SUB $1, R10
+	CBNZ R10, entry_4
+
+entriesDone_4:
+	FMOVQ F1, (R3)
+	FMOVQ F2, 16(R3)
+	FMOVQ F3, 32(R3)
+	FMOVQ F4, 48(R3)
+	FMOVQ F5, 64(R3)
+	FMOVQ F6, 80(R3)
+	FMOVQ F7, 96(R3)
+	FMOVQ F8, 112(R3)
+	FMOVQ F9, 128(R3)
+	FMOVQ F10, 144(R3)
+	FMOVQ F11, 160(R3)
+	FMOVQ F12, 176(R3)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R3
+	SUB $1, R6
+	CBNZ R6, row_4
+	B linesDone
+
+lines4:
+	MOVD $0, R5
+	MOVD rows+48(FP), R6
+
+row_5:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	MOVD accumulate+80(FP), R7
+	CMP $0, R7
+	BEQ loaded_5
+	FMOVQ (R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	FMOVQ 64(R3), F5
+	FMOVQ 80(R3), F6
+	FMOVQ 96(R3), F7
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F9
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F11
+	FMOVQ 176(R3), F12
+	FMOVQ 192(R3), F13
+	FMOVQ 208(R3), F14
+	FMOVQ 224(R3), F15
+	FMOVQ 240(R3), F16
+
+loaded_5:
+	MOVD starts+32(FP), R7
+	ADD R5, R7
+	MOVD (R7), R8
+	MOVD (R7), R9
+	MOVD 8(R7), R10
+	ADD $8, R5
+	SUB R8, R10
+	CMP $0, R10
+	BEQ entriesDone_5
+	MOVD $4, R19
+	MUL R19, R8
+	MOVD $4, R19
+	MUL R19, R9
+	MOVD indexes+16(FP), R19
+	ADD R19, R8
+	MOVD values+24(FP), R19
+	ADD R19, R9
+
+entry_5:
+	MOVWU (R8), R7
+	MOVD R8, R11
+	ADD $192, R11
+	MOVD R1, R19
+	CMP R19, R11
+	BGE fetched_5
+	MOVWU (R11), R11
+	MUL R0, R11
+	ADD R2, R11
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
+
+fetched_5:
+	MOVD count+40(FP), R19
+	CMP R19, R7
+	BGE skip_5
 	FMOVS (R9), F17
 	VDUP V17.S[0], V17.S4
 	MUL R0, R7
@@ -14018,13 +14403,13 @@ fetched_4:
 	FMOVQ (R7), F18
 	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
 
-skip_4:
+skip_5:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_4
+	CBNZ R10, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -14044,14 +14429,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_4
+	CBNZ R6, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14074,7 +14459,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -14096,7 +14481,7 @@ row_5:
 	FMOVQ 288(R3), F19
 	FMOVQ 304(R3), F20
 
-loaded_5:
+loaded_6:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -14105,7 +14490,7 @@ loaded_5:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_5
+	BEQ entriesDone_6
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $4, R19
@@ -14115,13 +14500,13 @@ loaded_5:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_5:
+entry_6:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_5
+	BGE fetched_6
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -14131,10 +14516,10 @@ entry_5:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_5
+	BGE skip_6
 	FMOVS (R9), F21
 	VDUP V21.S[0], V21.S4
 	MUL R0, R7
@@ -14180,13 +14565,13 @@ fetched_5:
 	FMOVQ (R7), F22
 	WORD $0x4f9512c1 // fmla v1.4s, v22.4s, v21.s[0]
 
-skip_5:
+skip_6:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_5
+	CBNZ R10, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -14210,14 +14595,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_5
+	CBNZ R6, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14244,7 +14629,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -14270,7 +14655,7 @@ row_6:
 	FMOVQ 352(R3), F23
 	FMOVQ 368(R3), F24
 
-loaded_6:
+loaded_7:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -14279,7 +14664,7 @@ loaded_6:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_6
+	BEQ entriesDone_7
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $4, R19
@@ -14289,13 +14674,13 @@ loaded_6:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_6:
+entry_7:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_6
+	BGE fetched_7
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -14306,10 +14691,10 @@ entry_6:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_6
+	BGE skip_7
 	FMOVS (R9), F25
 	VDUP V25.S[0], V25.S4
 	MUL R0, R7
@@ -14363,13 +14748,13 @@ fetched_6:
 	FMOVQ (R7), F26
 	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
 
-skip_6:
+skip_7:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_6
+	CBNZ R10, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -14397,9 +14782,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_6
+	CBNZ R6, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R4, R5
 	MOVD table+8(FP), R19
 	ADD R19, R5
@@ -14448,16 +14835,8 @@ tile:
 	MOVD $256, R4
 
 sized:
-	CMP $384, R4
-	BGE lines6
-	CMP $320, R4
-	BGE lines5
-	CMP $256, R4
-	BGE lines4
-	CMP $192, R4
-	BGE lines3
-	CMP $128, R4
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14513,15 +14892,6 @@ fetched:
 	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 48(R7), F6
-	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
-	FMOVQ F6, 48(R7)
-	FMOVQ 32(R7), F6
-	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
-	FMOVQ F6, 32(R7)
-	FMOVQ 16(R7), F6
-	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
-	FMOVQ F6, 16(R7)
 	FMOVQ (R7), F6
 	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
 	FMOVQ F6, (R7)
@@ -14537,9 +14907,19 @@ entriesDone:
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R4
+	BGE lines6
+	CMP $320, R4
+	BGE lines5
+	CMP $256, R4
+	BGE lines4
+	CMP $192, R4
+	BGE lines3
+	CMP $128, R4
+	BGE lines2
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14548,10 +14928,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_2
@@ -14559,10 +14935,6 @@ row_2:
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
 	FMOVQ 48(R3), F4
-	FMOVQ 64(R3), F5
-	FMOVQ 80(R3), F6
-	FMOVQ 96(R3), F7
-	FMOVQ 112(R3), F8
 
 loaded_2:
 	MOVD starts+32(FP), R7
@@ -14593,41 +14965,28 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_2
-	FMOVS (R9), F9
-	VDUP V9.S[0], V9.S4
+	FMOVS (R9), F5
+	VDUP V5.S[0], V5.S4
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 112(R7), F10
-	WORD $0x4f89110a // fmla v10.4s, v8.4s, v9.s[0]
-	FMOVQ F10, 112(R7)
-	FMOVQ 96(R7), F10
-	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
-	FMOVQ F10, 96(R7)
-	FMOVQ 80(R7), F10
-	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
-	FMOVQ F10, 80(R7)
-	FMOVQ 64(R7), F10
-	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
-	FMOVQ F10, 64(R7)
-	FMOVQ 48(R7), F10
-	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
-	FMOVQ F10, 48(R7)
-	FMOVQ 32(R7), F10
-	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
-	FMOVQ F10, 32(R7)
-	FMOVQ 16(R7), F10
-	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
-	FMOVQ F10, 16(R7)
-	FMOVQ (R7), F10
-	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
-	FMOVQ F10, (R7)
+	FMOVQ 48(R7), F6
+	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
+	FMOVQ F6, 48(R7)
+	FMOVQ 32(R7), F6
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	FMOVQ F6, 32(R7)
+	FMOVQ 16(R7), F6
+	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
+	FMOVQ F6, 16(R7)
+	FMOVQ (R7), F6
+	WORD $0x4f851026 // fmla v6.4s, v1.4s, v5.s[0]
+	FMOVQ F6, (R7)
 
 skip_2:
 	ADD $4, R8
@@ -14642,7 +15001,7 @@ entriesDone_2:
 	CBNZ R6, row_2
 	B linesDone
 
-lines3:
+lines2:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14655,10 +15014,6 @@ row_3:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_3
@@ -14670,10 +15025,6 @@ row_3:
 	FMOVQ 80(R3), F6
 	FMOVQ 96(R3), F7
 	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F9
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F11
-	FMOVQ 176(R3), F12
 
 loaded_3:
 	MOVD starts+32(FP), R7
@@ -14704,7 +15055,6 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
@@ -14712,6 +15062,118 @@ fetched_3:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_3
+	FMOVS (R9), F9
+	VDUP V9.S[0], V9.S4
+	MUL R0, R7
+	ADD R2, R7
+	FMOVQ 112(R7), F10
+	WORD $0x4f89110a // fmla v10.4s, v8.4s, v9.s[0]
+	FMOVQ F10, 112(R7)
+	FMOVQ 96(R7), F10
+	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
+	FMOVQ F10, 96(R7)
+	FMOVQ 80(R7), F10
+	WORD $0x4f8910ca // fmla v10.4s, v6.4s, v9.s[0]
+	FMOVQ F10, 80(R7)
+	FMOVQ 64(R7), F10
+	WORD $0x4f8910aa // fmla v10.4s, v5.4s, v9.s[0]
+	FMOVQ F10, 64(R7)
+	FMOVQ 48(R7), F10
+	WORD $0x4f89108a // fmla v10.4s, v4.4s, v9.s[0]
+	FMOVQ F10, 48(R7)
+	FMOVQ 32(R7), F10
+	WORD $0x4f89106a // fmla v10.4s, v3.4s, v9.s[0]
+	FMOVQ F10, 32(R7)
+	FMOVQ 16(R7), F10
+	WORD $0x4f89104a // fmla v10.4s, v2.4s, v9.s[0]
+	FMOVQ F10, 16(R7)
+	FMOVQ (R7), F10
+	WORD $0x4f89102a // fmla v10.4s, v1.4s, v9.s[0]
+	FMOVQ F10, (R7)
+
+skip_3:
+	ADD $4, R8
+	ADD $4, R9
+	SUB $1, R10
+	CBNZ R10, entry_3
+
+entriesDone_3:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R3
+	SUB $1, R6
+	CBNZ R6, row_3
+	B linesDone
+
+lines3:
+	MOVD $0, R5
+	MOVD rows+48(FP), R6
+
+row_4:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	MOVD accumulate+80(FP), R7
+	CMP $0, R7
+	BEQ loaded_4
+	FMOVQ (R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	FMOVQ 64(R3), F5
+	FMOVQ 80(R3), F6
+	FMOVQ 96(R3), F7
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F9
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F11
+	FMOVQ 176(R3), F12
+
+loaded_4:
+	MOVD starts+32(FP), R7
+	ADD R5, R7
+	MOVD (R7), R8
+	MOVD (R7), R9
+	MOVD 8(R7), R10
+	ADD $8, R5
+	SUB R8, R10
+	CMP $0, R10
+	BEQ entriesDone_4
+	MOVD $4, R19
+	MUL R19, R8
+	MOVD $4, R19
+	MUL R19, R9
+	MOVD indexes+16(FP), R19
+	ADD R19, R8
+	MOVD values+24(FP), R19
+	ADD R19, R9
+
+entry_4:
+	MOVWU (R8), R7
+	MOVD R8, R11
+	ADD $192, R11
+	MOVD R1, R19
+	CMP R19, R11
+	BGE fetched_4
+	MOVWU (R11), R11
+	MUL R0, R11
+	ADD R2, R11
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
+
+fetched_4:
+	MOVD count+40(FP), R19
+	CMP R19, R7
+	BGE skip_4
 	FMOVS (R9), F13
 	VDUP V13.S[0], V13.S4
 	MUL R0, R7
@@ -14753,24 +15215,24 @@ fetched_3:
 	WORD $0x4f8d102e // fmla v14.4s, v1.4s, v13.s[0]
 	FMOVQ F14, (R7)
 
-skip_3:
+skip_4:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_3
+	CBNZ R10, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_3
+	CBNZ R6, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14789,7 +15251,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -14807,7 +15269,7 @@ row_4:
 	FMOVQ 224(R3), F15
 	FMOVQ 240(R3), F16
 
-loaded_4:
+loaded_5:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -14816,7 +15278,7 @@ loaded_4:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_4
+	BEQ entriesDone_5
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $4, R19
@@ -14826,13 +15288,13 @@ loaded_4:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_4:
+entry_5:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_4
+	BGE fetched_5
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -14841,10 +15303,10 @@ entry_4:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_4
+	BGE skip_5
 	FMOVS (R9), F17
 	VDUP V17.S[0], V17.S4
 	MUL R0, R7
@@ -14898,24 +15360,24 @@ fetched_4:
 	WORD $0x4f911032 // fmla v18.4s, v1.4s, v17.s[0]
 	FMOVQ F18, (R7)
 
-skip_4:
+skip_5:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_4
+	CBNZ R10, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_4
+	CBNZ R6, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14938,7 +15400,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -14960,7 +15422,7 @@ row_5:
 	FMOVQ 288(R3), F19
 	FMOVQ 304(R3), F20
 
-loaded_5:
+loaded_6:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -14969,7 +15431,7 @@ loaded_5:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_5
+	BEQ entriesDone_6
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $4, R19
@@ -14979,13 +15441,13 @@ loaded_5:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_5:
+entry_6:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_5
+	BGE fetched_6
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -14995,10 +15457,10 @@ entry_5:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_5
+	BGE skip_6
 	FMOVS (R9), F21
 	VDUP V21.S[0], V21.S4
 	MUL R0, R7
@@ -15064,24 +15526,24 @@ fetched_5:
 	WORD $0x4f951036 // fmla v22.4s, v1.4s, v21.s[0]
 	FMOVQ F22, (R7)
 
-skip_5:
+skip_6:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_5
+	CBNZ R10, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_5
+	CBNZ R6, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -15108,7 +15570,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -15134,7 +15596,7 @@ row_6:
 	FMOVQ 352(R3), F23
 	FMOVQ 368(R3), F24
 
-loaded_6:
+loaded_7:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -15143,7 +15605,7 @@ loaded_6:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_6
+	BEQ entriesDone_7
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $4, R19
@@ -15153,13 +15615,13 @@ loaded_6:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_6:
+entry_7:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_6
+	BGE fetched_7
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -15170,10 +15632,10 @@ entry_6:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_6
+	BGE skip_7
 	FMOVS (R9), F25
 	VDUP V25.S[0], V25.S4
 	MUL R0, R7
@@ -15251,19 +15713,21 @@ fetched_6:
 	WORD $0x4f99103a // fmla v26.4s, v1.4s, v25.s[0]
 	FMOVQ F26, (R7)
 
-skip_6:
+skip_7:
 	ADD $4, R8
 	ADD $4, R9
 	SUB $1, R10
-	CBNZ R10, entry_6
+	CBNZ R10, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_6
+	CBNZ R6, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R4, R5
 	MOVD table+8(FP), R19
 	ADD R19, R5

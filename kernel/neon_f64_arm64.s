@@ -10846,6 +10846,36 @@ row:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V0.B16
+	MOVD R1, R5
+	MOVD R2, R6
+	MOVD rows+16(FP), R7
+
+row_2:
+	FMOVQ (R6), F1
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ F0, (R5)
+	VMOV V1.B16, V0.B16
+	MOVD stride+32(FP), R19
+	ADD R19, R5
+	MOVD stride+32(FP), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row_2
+	FMOVQ F0, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func suffixSumsNEONF64(dst, src *float64, rows, width, stride int)
@@ -10915,6 +10945,39 @@ row:
 	BGE group
 
 groupDone:
+	CMP $16, R4
+	BLT vectorDone
+
+vector:
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V0.B16
+	MOVD R1, R5
+	MOVD R2, R6
+	MOVD rows+16(FP), R7
+
+row_2:
+	FMOVQ (R6), F1
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ F1, (R5)
+	VMOVI $0, V2.B16
+	FMOVQ F2, (R6)
+	VMOV V1.B16, V0.B16
+	MOVD stride+32(FP), R19
+	ADD R19, R5
+	MOVD stride+32(FP), R19
+	ADD R19, R6
+	SUB $1, R7
+	CBNZ R7, row_2
+	VMOVI $0, V1.B16
+	FMOVQ F1, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
+	CMP $16, R4
+	BGE vector
+
+vectorDone:
 	RET
 
 // func gatherRampsNEONF64(units, table *float64, indexes *int32, values *float64, starts *int, count, rows, width, unitStride, tableStride, accumulate, prefetch int)
@@ -10935,16 +10998,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -10978,21 +11033,6 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
-	FMOVQ 48(R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ 48(R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
-	FMOVQ 32(R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ 32(R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 16(R9), F7
-	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
-	FMOVQ 16(R10), F8
-	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
-	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
 	FMOVQ (R9), F7
 	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
 	FMOVQ (R10), F8
@@ -11014,9 +11054,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -11025,10 +11075,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -11036,10 +11082,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -11050,6 +11092,86 @@ loaded_2:
 	ADD $8, R4
 
 entry_2:
+	MOVWU (R6), R9
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	MUL R0, R9
+	ADD R1, R9
+	MOVD R9, R10
+	ADD R0, R10
+	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
+	FMOVQ 48(R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ 48(R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	FMOVQ 32(R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ 32(R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 16(R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ 16(R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	FMOVQ (R9), F7
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	FMOVQ (R10), F8
+	WORD $0x4fc51107 // fmla v7.2d, v8.2d, v5.d[0]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	FMOVQ F1, (R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $8, R4
+
+entry_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
@@ -11099,13 +11221,13 @@ entry_2:
 	WORD $0x4fc9118b // fmla v11.2d, v12.2d, v9.d[0]
 	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11117,14 +11239,14 @@ entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11139,7 +11261,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11153,7 +11275,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11161,7 +11283,7 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_3:
+entry_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
@@ -11231,13 +11353,13 @@ entry_3:
 	WORD $0x4fcd120f // fmla v15.2d, v16.2d, v13.d[0]
 	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11253,14 +11375,14 @@ entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11279,7 +11401,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11297,7 +11419,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11305,7 +11427,7 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_4:
+entry_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
@@ -11395,13 +11517,13 @@ entry_4:
 	WORD $0x4fd11293 // fmla v19.2d, v20.2d, v17.d[0]
 	WORD $0x4e73d421 // fadd v1.2d, v1.2d, v19.2d
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11421,14 +11543,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11451,7 +11573,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11473,7 +11595,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11481,7 +11603,7 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_5:
+entry_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
@@ -11591,13 +11713,13 @@ entry_5:
 	WORD $0x4fd51317 // fmla v23.2d, v24.2d, v21.d[0]
 	WORD $0x4e77d421 // fadd v1.2d, v1.2d, v23.2d
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11621,14 +11743,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11655,7 +11777,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11681,7 +11803,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -11689,7 +11811,7 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_6:
+entry_7:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
@@ -11819,13 +11941,13 @@ entry_6:
 	WORD $0x4fd9139b // fmla v27.2d, v28.2d, v25.d[0]
 	WORD $0x4e7bd421 // fadd v1.2d, v1.2d, v27.2d
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -11853,9 +11975,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -11893,16 +12017,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -11936,6 +12052,70 @@ entry:
 	MOVD R9, R10
 	ADD R0, R10
 	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
+	FMOVQ (R10), F7
+	WORD $0x4fc51027 // fmla v7.2d, v1.2d, v5.d[0]
+	FMOVQ F7, (R10)
+	FMOVQ (R9), F7
+	WORD $0x4fc61027 // fmla v7.2d, v1.2d, v6.d[0]
+	FMOVQ F7, (R9)
+
+skip:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry
+
+entriesDone:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row
+	B tileDone
+
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_2:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_2
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+
+loaded_2:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $8, R4
+
+entry_2:
+	MOVWU (R6), R9
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	MUL R0, R9
+	ADD R1, R9
+	MOVD R9, R10
+	ADD R0, R10
+	WORD $0x4ee5d406 // fsub v6.2d, v0.2d, v5.2d
 	FMOVQ 48(R10), F7
 	WORD $0x4fc51087 // fmla v7.2d, v4.2d, v5.d[0]
 	FMOVQ F7, 48(R10)
@@ -11961,24 +12141,24 @@ entry:
 	WORD $0x4fc61027 // fmla v7.2d, v1.2d, v6.d[0]
 	FMOVQ F7, (R9)
 
-skip:
+skip_2:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry
+	CBNZ R8, entry_2
 
-entriesDone:
+entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row
+	CBNZ R5, row_2
 	B linesDone
 
 lines2:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_2:
+row_3:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -11989,7 +12169,7 @@ row_2:
 	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_2
+	BEQ loaded_3
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -11999,7 +12179,7 @@ row_2:
 	FMOVQ 96(R2), F7
 	FMOVQ 112(R2), F8
 
-loaded_2:
+loaded_3:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12007,7 +12187,7 @@ loaded_2:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_2:
+entry_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
@@ -12065,24 +12245,24 @@ entry_2:
 	WORD $0x4fca102b // fmla v11.2d, v1.2d, v10.d[0]
 	FMOVQ F11, (R9)
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12097,7 +12277,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12111,7 +12291,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12119,7 +12299,7 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_3:
+entry_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
@@ -12201,24 +12381,24 @@ entry_3:
 	WORD $0x4fce102f // fmla v15.2d, v1.2d, v14.d[0]
 	FMOVQ F15, (R9)
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12237,7 +12417,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12255,7 +12435,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12263,7 +12443,7 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_4:
+entry_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
@@ -12369,24 +12549,24 @@ entry_4:
 	WORD $0x4fd21033 // fmla v19.2d, v1.2d, v18.d[0]
 	FMOVQ F19, (R9)
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12409,7 +12589,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12431,7 +12611,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12439,7 +12619,7 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_5:
+entry_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
@@ -12569,24 +12749,24 @@ entry_5:
 	WORD $0x4fd61037 // fmla v23.2d, v1.2d, v22.d[0]
 	FMOVQ F23, (R9)
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -12613,7 +12793,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -12639,7 +12819,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -12647,7 +12827,7 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_6:
+entry_7:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
@@ -12801,19 +12981,21 @@ entry_6:
 	WORD $0x4fda103b // fmla v27.2d, v1.2d, v26.d[0]
 	FMOVQ F27, (R9)
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -12851,16 +13033,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12900,12 +13074,6 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ 48(R9), F6
-	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
-	FMOVQ 32(R9), F6
-	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
-	FMOVQ 16(R9), F6
-	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
 	FMOVQ (R9), F6
 	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
 
@@ -12924,9 +13092,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -12935,10 +13113,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -12946,10 +13120,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -12966,10 +13136,84 @@ entry_2:
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
-	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
 fetched_2:
+	MOVWU (R6), R9
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	MUL R0, R9
+	ADD R1, R9
+	FMOVQ 48(R9), F6
+	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R9), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R9), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ (R9), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	FMOVQ F1, (R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $8, R4
+
+entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
@@ -12992,13 +13236,13 @@ fetched_2:
 	FMOVQ (R9), F10
 	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -13010,14 +13254,14 @@ entriesDone_2:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13032,7 +13276,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13046,7 +13290,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13054,10 +13298,10 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_3:
+entry_4:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_3
+	BEQ fetched_4
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13065,7 +13309,7 @@ entry_3:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_3:
+fetched_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
@@ -13096,13 +13340,13 @@ fetched_3:
 	FMOVQ (R9), F14
 	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -13118,14 +13362,14 @@ entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13144,7 +13388,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13162,7 +13406,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13170,10 +13414,10 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_4:
+entry_5:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_4
+	BEQ fetched_5
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13182,7 +13426,7 @@ entry_4:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
@@ -13221,13 +13465,13 @@ fetched_4:
 	FMOVQ (R9), F18
 	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -13247,14 +13491,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13277,7 +13521,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13299,7 +13543,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13307,10 +13551,10 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_5:
+entry_6:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_5
+	BEQ fetched_6
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13320,7 +13564,7 @@ entry_5:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
@@ -13367,13 +13611,13 @@ fetched_5:
 	FMOVQ (R9), F22
 	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -13397,14 +13641,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13431,7 +13675,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13457,7 +13701,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13465,10 +13709,10 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_6:
+entry_7:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_6
+	BEQ fetched_7
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13479,7 +13723,7 @@ entry_6:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
@@ -13534,13 +13778,13 @@ fetched_6:
 	FMOVQ (R9), F26
 	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R2)
 	FMOVQ F2, 16(R2)
 	FMOVQ F3, 32(R2)
@@ -13568,9 +13812,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -13608,16 +13854,8 @@ tile:
 	MOVD $256, R3
 
 sized:
-	CMP $384, R3
-	BGE lines6
-	CMP $320, R3
-	BGE lines5
-	CMP $256, R3
-	BGE lines4
-	CMP $192, R3
-	BGE lines3
-	CMP $128, R3
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -13657,15 +13895,6 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R9
 	ADD R1, R9
-	FMOVQ 48(R9), F6
-	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
-	FMOVQ F6, 48(R9)
-	FMOVQ 32(R9), F6
-	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
-	FMOVQ F6, 32(R9)
-	FMOVQ 16(R9), F6
-	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
-	FMOVQ F6, 16(R9)
 	FMOVQ (R9), F6
 	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
 	FMOVQ F6, (R9)
@@ -13681,9 +13910,19 @@ entriesDone:
 	ADD R19, R2
 	SUB $1, R5
 	CBNZ R5, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R3
+	BGE lines6
+	CMP $320, R3
+	BGE lines5
+	CMP $256, R3
+	BGE lines4
+	CMP $192, R3
+	BGE lines3
+	CMP $128, R3
+	BGE lines2
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
@@ -13692,10 +13931,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
 	BEQ loaded_2
@@ -13703,10 +13938,6 @@ row_2:
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
-	FMOVQ 64(R2), F5
-	FMOVQ 80(R2), F6
-	FMOVQ 96(R2), F7
-	FMOVQ 112(R2), F8
 
 loaded_2:
 	MOVD indexes+16(FP), R6
@@ -13723,10 +13954,84 @@ entry_2:
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
-	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
 fetched_2:
+	MOVWU (R6), R9
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	MUL R0, R9
+	ADD R1, R9
+	FMOVQ 48(R9), F6
+	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
+	FMOVQ F6, 48(R9)
+	FMOVQ 32(R9), F6
+	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
+	FMOVQ F6, 32(R9)
+	FMOVQ 16(R9), F6
+	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
+	FMOVQ F6, 16(R9)
+	FMOVQ (R9), F6
+	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
+	FMOVQ F6, (R9)
+
+skip_2:
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R8
+	CBNZ R8, entry_2
+
+entriesDone_2:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R2
+	SUB $1, R5
+	CBNZ R5, row_2
+	B linesDone
+
+lines2:
+	MOVD $0, R4
+	MOVD rows+48(FP), R5
+
+row_3:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD accumulate+80(FP), R6
+	CMP $0, R6
+	BEQ loaded_3
+	FMOVQ (R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	FMOVQ 64(R2), F5
+	FMOVQ 80(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 112(R2), F8
+
+loaded_3:
+	MOVD indexes+16(FP), R6
+	ADD R4, R6
+	MOVD values+24(FP), R7
+	ADD R4, R7
+	MOVD count+40(FP), R8
+	ADD $8, R4
+
+entry_3:
+	MOVD prefetch+88(FP), R10
+	CMP $0, R10
+	BEQ fetched_3
+	MOVWU 32(R6), R9
+	MUL R0, R9
+	ADD R1, R9
+	PRFM 64(R9), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+
+fetched_3:
 	MOVWU (R6), R9
 	FMOVD (R7), F9
 	VDUP V9.D[0], V9.D2
@@ -13757,24 +14062,24 @@ fetched_2:
 	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
 	FMOVQ F10, (R9)
 
-skip_2:
+skip_3:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_2
+	CBNZ R8, entry_3
 
-entriesDone_2:
+entriesDone_3:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_2
+	CBNZ R5, row_3
 	B linesDone
 
 lines3:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_3:
+row_4:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13789,7 +14094,7 @@ row_3:
 	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_3
+	BEQ loaded_4
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13803,7 +14108,7 @@ row_3:
 	FMOVQ 160(R2), F11
 	FMOVQ 176(R2), F12
 
-loaded_3:
+loaded_4:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13811,10 +14116,10 @@ loaded_3:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_3:
+entry_4:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_3
+	BEQ fetched_4
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13822,7 +14127,7 @@ entry_3:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_3:
+fetched_4:
 	MOVWU (R6), R9
 	FMOVD (R7), F13
 	VDUP V13.D[0], V13.D2
@@ -13865,24 +14170,24 @@ fetched_3:
 	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
 	FMOVQ F14, (R9)
 
-skip_3:
+skip_4:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_3
+	CBNZ R8, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_3
+	CBNZ R5, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -13901,7 +14206,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -13919,7 +14224,7 @@ row_4:
 	FMOVQ 224(R2), F15
 	FMOVQ 240(R2), F16
 
-loaded_4:
+loaded_5:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -13927,10 +14232,10 @@ loaded_4:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_4:
+entry_5:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_4
+	BEQ fetched_5
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -13939,7 +14244,7 @@ entry_4:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVWU (R6), R9
 	FMOVD (R7), F17
 	VDUP V17.D[0], V17.D2
@@ -13994,24 +14299,24 @@ fetched_4:
 	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
 	FMOVQ F18, (R9)
 
-skip_4:
+skip_5:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_4
+	CBNZ R8, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_4
+	CBNZ R5, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14034,7 +14339,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -14056,7 +14361,7 @@ row_5:
 	FMOVQ 288(R2), F19
 	FMOVQ 304(R2), F20
 
-loaded_5:
+loaded_6:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -14064,10 +14369,10 @@ loaded_5:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_5:
+entry_6:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_5
+	BEQ fetched_6
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -14077,7 +14382,7 @@ entry_5:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVWU (R6), R9
 	FMOVD (R7), F21
 	VDUP V21.D[0], V21.D2
@@ -14144,24 +14449,24 @@ fetched_5:
 	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
 	FMOVQ F22, (R9)
 
-skip_5:
+skip_6:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_5
+	CBNZ R8, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_5
+	CBNZ R5, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R4
 	MOVD rows+48(FP), R5
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14188,7 +14493,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R6
 	CMP $0, R6
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R2), F1
 	FMOVQ 16(R2), F2
 	FMOVQ 32(R2), F3
@@ -14214,7 +14519,7 @@ row_6:
 	FMOVQ 352(R2), F23
 	FMOVQ 368(R2), F24
 
-loaded_6:
+loaded_7:
 	MOVD indexes+16(FP), R6
 	ADD R4, R6
 	MOVD values+24(FP), R7
@@ -14222,10 +14527,10 @@ loaded_6:
 	MOVD count+40(FP), R8
 	ADD $8, R4
 
-entry_6:
+entry_7:
 	MOVD prefetch+88(FP), R10
 	CMP $0, R10
-	BEQ fetched_6
+	BEQ fetched_7
 	MOVWU 32(R6), R9
 	MUL R0, R9
 	ADD R1, R9
@@ -14236,7 +14541,7 @@ entry_6:
 	PRFM 64(R9), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVWU (R6), R9
 	FMOVD (R7), F25
 	VDUP V25.D[0], V25.D2
@@ -14315,19 +14620,21 @@ fetched_6:
 	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
 	FMOVQ F26, (R9)
 
-skip_6:
+skip_7:
 	ADD $256, R6
 	ADD $256, R7
 	SUB $1, R8
-	CBNZ R8, entry_6
+	CBNZ R8, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R2
 	SUB $1, R5
-	CBNZ R5, row_6
+	CBNZ R5, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R3, R4
 	MOVD table+8(FP), R19
 	ADD R19, R4
@@ -14376,16 +14683,8 @@ tile:
 	MOVD $256, R4
 
 sized:
-	CMP $384, R4
-	BGE lines6
-	CMP $320, R4
-	BGE lines5
-	CMP $256, R4
-	BGE lines4
-	CMP $192, R4
-	BGE lines3
-	CMP $128, R4
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14441,12 +14740,6 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 48(R7), F6
-	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
-	FMOVQ 32(R7), F6
-	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
-	FMOVQ 16(R7), F6
-	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
 	FMOVQ (R7), F6
 	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
 
@@ -14465,9 +14758,19 @@ entriesDone:
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R4
+	BGE lines6
+	CMP $320, R4
+	BGE lines5
+	CMP $256, R4
+	BGE lines4
+	CMP $192, R4
+	BGE lines3
+	CMP $128, R4
+	BGE lines2
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14476,10 +14779,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_2
@@ -14487,10 +14786,6 @@ row_2:
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
 	FMOVQ 48(R3), F4
-	FMOVQ 64(R3), F5
-	FMOVQ 80(R3), F6
-	FMOVQ 96(R3), F7
-	FMOVQ 112(R3), F8
 
 loaded_2:
 	MOVD starts+32(FP), R7
@@ -14521,33 +14816,24 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_2
-	FMOVD (R9), F9
-	VDUP V9.D[0], V9.D2
+	FMOVD (R9), F5
+	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 112(R7), F10
-	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
-	FMOVQ 96(R7), F10
-	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
-	FMOVQ 80(R7), F10
-	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
-	FMOVQ 64(R7), F10
-	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
-	FMOVQ 48(R7), F10
-	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
-	FMOVQ 32(R7), F10
-	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
-	FMOVQ 16(R7), F10
-	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
-	FMOVQ (R7), F10
-	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R7), F6
+	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	FMOVQ 16(R7), F6
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	FMOVQ (R7), F6
+	WORD $0x4fc510c1 // fmla v1.2d, v6.2d, v5.d[0]
 
 skip_2:
 	ADD $4, R8
@@ -14560,17 +14846,13 @@ entriesDone_2:
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
 	FMOVQ F4, 48(R3)
-	FMOVQ F5, 64(R3)
-	FMOVQ F6, 80(R3)
-	FMOVQ F7, 96(R3)
-	FMOVQ F8, 112(R3)
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row_2
 	B linesDone
 
-lines3:
+lines2:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14583,10 +14865,6 @@ row_3:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_3
@@ -14598,10 +14876,6 @@ row_3:
 	FMOVQ 80(R3), F6
 	FMOVQ 96(R3), F7
 	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F9
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F11
-	FMOVQ 176(R3), F12
 
 loaded_3:
 	MOVD starts+32(FP), R7
@@ -14632,7 +14906,6 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
@@ -14640,34 +14913,26 @@ fetched_3:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_3
-	FMOVD (R9), F13
-	VDUP V13.D[0], V13.D2
+	FMOVD (R9), F9
+	VDUP V9.D[0], V9.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 176(R7), F14
-	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
-	FMOVQ 160(R7), F14
-	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
-	FMOVQ 144(R7), F14
-	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
-	FMOVQ 128(R7), F14
-	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
-	FMOVQ 112(R7), F14
-	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
-	FMOVQ 96(R7), F14
-	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
-	FMOVQ 80(R7), F14
-	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
-	FMOVQ 64(R7), F14
-	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
-	FMOVQ 48(R7), F14
-	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
-	FMOVQ 32(R7), F14
-	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
-	FMOVQ 16(R7), F14
-	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
-	FMOVQ (R7), F14
-	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R7), F10
+	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
+	FMOVQ 96(R7), F10
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	FMOVQ 80(R7), F10
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	FMOVQ 64(R7), F10
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	FMOVQ 48(R7), F10
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	FMOVQ 32(R7), F10
+	WORD $0x4fc91143 // fmla v3.2d, v10.2d, v9.d[0]
+	FMOVQ 16(R7), F10
+	WORD $0x4fc91142 // fmla v2.2d, v10.2d, v9.d[0]
+	FMOVQ (R7), F10
+	WORD $0x4fc91141 // fmla v1.2d, v10.2d, v9.d[0]
 
 skip_3:
 	ADD $4, R8
@@ -14684,17 +14949,13 @@ entriesDone_3:
 	FMOVQ F6, 80(R3)
 	FMOVQ F7, 96(R3)
 	FMOVQ F8, 112(R3)
-	FMOVQ F9, 128(R3)
-	FMOVQ F10, 144(R3)
-	FMOVQ F11, 160(R3)
-	FMOVQ F12, 176(R3)
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row_3
 	B linesDone
 
-lines4:
+lines3:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -14711,10 +14972,6 @@ row_4:
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
 	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_4
@@ -14730,10 +14987,6 @@ row_4:
 	FMOVQ 144(R3), F10
 	FMOVQ 160(R3), F11
 	FMOVQ 176(R3), F12
-	FMOVQ 192(R3), F13
-	FMOVQ 208(R3), F14
-	FMOVQ 224(R3), F15
-	FMOVQ 240(R3), F16
 
 loaded_4:
 	MOVD starts+32(FP), R7
@@ -14764,7 +15017,6 @@ entry_4:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 192(R11), PLDL1KEEP
 	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
@@ -14773,6 +15025,139 @@ fetched_4:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_4
+	FMOVD (R9), F13
+	VDUP V13.D[0], V13.D2
+	MUL R0, R7
+	ADD R2, R7
+	FMOVQ 176(R7), F14
+	WORD $0x4fcd11cc // fmla v12.2d, v14.2d, v13.d[0]
+	FMOVQ 160(R7), F14
+	WORD $0x4fcd11cb // fmla v11.2d, v14.2d, v13.d[0]
+	FMOVQ 144(R7), F14
+	WORD $0x4fcd11ca // fmla v10.2d, v14.2d, v13.d[0]
+	FMOVQ 128(R7), F14
+	WORD $0x4fcd11c9 // fmla v9.2d, v14.2d, v13.d[0]
+	FMOVQ 112(R7), F14
+	WORD $0x4fcd11c8 // fmla v8.2d, v14.2d, v13.d[0]
+	FMOVQ 96(R7), F14
+	WORD $0x4fcd11c7 // fmla v7.2d, v14.2d, v13.d[0]
+	FMOVQ 80(R7), F14
+	WORD $0x4fcd11c6 // fmla v6.2d, v14.2d, v13.d[0]
+	FMOVQ 64(R7), F14
+	WORD $0x4fcd11c5 // fmla v5.2d, v14.2d, v13.d[0]
+	FMOVQ 48(R7), F14
+	WORD $0x4fcd11c4 // fmla v4.2d, v14.2d, v13.d[0]
+	FMOVQ 32(R7), F14
+	WORD $0x4fcd11c3 // fmla v3.2d, v14.2d, v13.d[0]
+	FMOVQ 16(R7), F14
+	WORD $0x4fcd11c2 // fmla v2.2d, v14.2d, v13.d[0]
+	FMOVQ (R7), F14
+	WORD $0x4fcd11c1 // fmla v1.2d, v14.2d, v13.d[0]
+
+skip_4:
+	ADD $4, R8
+	ADD $8, R9
+	SUB $1, R10
+	CBNZ R10, entry_4
+
+entriesDone_4:
+	FMOVQ F1, (R3)
+	FMOVQ F2, 16(R3)
+	FMOVQ F3, 32(R3)
+	FMOVQ F4, 48(R3)
+	FMOVQ F5, 64(R3)
+	FMOVQ F6, 80(R3)
+	FMOVQ F7, 96(R3)
+	FMOVQ F8, 112(R3)
+	FMOVQ F9, 128(R3)
+	FMOVQ F10, 144(R3)
+	FMOVQ F11, 160(R3)
+	FMOVQ F12, 176(R3)
+	MOVD unitStride+64(FP), R19
+	ADD R19, R3
+	SUB $1, R6
+	CBNZ R6, row_4
+	B linesDone
+
+lines4:
+	MOVD $0, R5
+	MOVD rows+48(FP), R6
+
+row_5:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	MOVD accumulate+80(FP), R7
+	CMP $0, R7
+	BEQ loaded_5
+	FMOVQ (R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	FMOVQ 64(R3), F5
+	FMOVQ 80(R3), F6
+	FMOVQ 96(R3), F7
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F9
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F11
+	FMOVQ 176(R3), F12
+	FMOVQ 192(R3), F13
+	FMOVQ 208(R3), F14
+	FMOVQ 224(R3), F15
+	FMOVQ 240(R3), F16
+
+loaded_5:
+	MOVD starts+32(FP), R7
+	ADD R5, R7
+	MOVD (R7), R8
+	MOVD (R7), R9
+	MOVD 8(R7), R10
+	ADD $8, R5
+	SUB R8, R10
+	CMP $0, R10
+	BEQ entriesDone_5
+	MOVD $4, R19
+	MUL R19, R8
+	MOVD $8, R19
+	MUL R19, R9
+	MOVD indexes+16(FP), R19
+	ADD R19, R8
+	MOVD values+24(FP), R19
+	ADD R19, R9
+
+entry_5:
+	MOVWU (R8), R7
+	MOVD R8, R11
+	ADD $192, R11
+	MOVD R1, R19
+	CMP R19, R11
+	BGE fetched_5
+	MOVWU (R11), R11
+	MUL R0, R11
+	ADD R2, R11
+	PRFM 192(R11), PLDL1KEEP
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
+
+fetched_5:
+	MOVD count+40(FP), R19
+	CMP R19, R7
+	BGE skip_5
 	FMOVD (R9), F17
 	VDUP V17.D[0], V17.D2
 	MUL R0, R7
@@ -14810,13 +15195,13 @@ fetched_4:
 	FMOVQ (R7), F18
 	WORD $0x4fd11241 // fmla v1.2d, v18.2d, v17.d[0]
 
-skip_4:
+skip_5:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_4
+	CBNZ R10, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -14836,14 +15221,14 @@ entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_4
+	CBNZ R6, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -14866,7 +15251,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -14888,7 +15273,7 @@ row_5:
 	FMOVQ 288(R3), F19
 	FMOVQ 304(R3), F20
 
-loaded_5:
+loaded_6:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -14897,7 +15282,7 @@ loaded_5:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_5
+	BEQ entriesDone_6
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $8, R19
@@ -14907,13 +15292,13 @@ loaded_5:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_5:
+entry_6:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_5
+	BGE fetched_6
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -14923,10 +15308,10 @@ entry_5:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_5
+	BGE skip_6
 	FMOVD (R9), F21
 	VDUP V21.D[0], V21.D2
 	MUL R0, R7
@@ -14972,13 +15357,13 @@ fetched_5:
 	FMOVQ (R7), F22
 	WORD $0x4fd512c1 // fmla v1.2d, v22.2d, v21.d[0]
 
-skip_5:
+skip_6:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_5
+	CBNZ R10, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -15002,14 +15387,14 @@ entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_5
+	CBNZ R6, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -15036,7 +15421,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -15062,7 +15447,7 @@ row_6:
 	FMOVQ 352(R3), F23
 	FMOVQ 368(R3), F24
 
-loaded_6:
+loaded_7:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -15071,7 +15456,7 @@ loaded_6:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_6
+	BEQ entriesDone_7
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $8, R19
@@ -15081,13 +15466,13 @@ loaded_6:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_6:
+entry_7:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_6
+	BGE fetched_7
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -15098,10 +15483,10 @@ entry_6:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_6
+	BGE skip_7
 	FMOVD (R9), F25
 	VDUP V25.D[0], V25.D2
 	MUL R0, R7
@@ -15155,13 +15540,13 @@ fetched_6:
 	FMOVQ (R7), F26
 	WORD $0x4fd91341 // fmla v1.2d, v26.2d, v25.d[0]
 
-skip_6:
+skip_7:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_6
+	CBNZ R10, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	FMOVQ F1, (R3)
 	FMOVQ F2, 16(R3)
 	FMOVQ F3, 32(R3)
@@ -15189,9 +15574,11 @@ entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_6
+	CBNZ R6, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R4, R5
 	MOVD table+8(FP), R19
 	ADD R19, R5
@@ -15240,16 +15627,8 @@ tile:
 	MOVD $256, R4
 
 sized:
-	CMP $384, R4
-	BGE lines6
-	CMP $320, R4
-	BGE lines5
-	CMP $256, R4
-	BGE lines4
-	CMP $192, R4
-	BGE lines3
-	CMP $128, R4
-	BGE lines2
+	CMP $64, R0
+	BGE wide
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -15305,15 +15684,6 @@ fetched:
 	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 48(R7), F6
-	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
-	FMOVQ F6, 48(R7)
-	FMOVQ 32(R7), F6
-	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
-	FMOVQ F6, 32(R7)
-	FMOVQ 16(R7), F6
-	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
-	FMOVQ F6, 16(R7)
 	FMOVQ (R7), F6
 	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
 	FMOVQ F6, (R7)
@@ -15329,9 +15699,19 @@ entriesDone:
 	ADD R19, R3
 	SUB $1, R6
 	CBNZ R6, row
-	B linesDone
+	B tileDone
 
-lines2:
+wide:
+	CMP $384, R4
+	BGE lines6
+	CMP $320, R4
+	BGE lines5
+	CMP $256, R4
+	BGE lines4
+	CMP $192, R4
+	BGE lines3
+	CMP $128, R4
+	BGE lines2
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -15340,10 +15720,6 @@ row_2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_2
@@ -15351,10 +15727,6 @@ row_2:
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
 	FMOVQ 48(R3), F4
-	FMOVQ 64(R3), F5
-	FMOVQ 80(R3), F6
-	FMOVQ 96(R3), F7
-	FMOVQ 112(R3), F8
 
 loaded_2:
 	MOVD starts+32(FP), R7
@@ -15385,41 +15757,28 @@ entry_2:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
 fetched_2:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_2
-	FMOVD (R9), F9
-	VDUP V9.D[0], V9.D2
+	FMOVD (R9), F5
+	VDUP V5.D[0], V5.D2
 	MUL R0, R7
 	ADD R2, R7
-	FMOVQ 112(R7), F10
-	WORD $0x4fc9110a // fmla v10.2d, v8.2d, v9.d[0]
-	FMOVQ F10, 112(R7)
-	FMOVQ 96(R7), F10
-	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
-	FMOVQ F10, 96(R7)
-	FMOVQ 80(R7), F10
-	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
-	FMOVQ F10, 80(R7)
-	FMOVQ 64(R7), F10
-	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
-	FMOVQ F10, 64(R7)
-	FMOVQ 48(R7), F10
-	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
-	FMOVQ F10, 48(R7)
-	FMOVQ 32(R7), F10
-	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
-	FMOVQ F10, 32(R7)
-	FMOVQ 16(R7), F10
-	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
-	FMOVQ F10, 16(R7)
-	FMOVQ (R7), F10
-	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
-	FMOVQ F10, (R7)
+	FMOVQ 48(R7), F6
+	WORD $0x4fc51086 // fmla v6.2d, v4.2d, v5.d[0]
+	FMOVQ F6, 48(R7)
+	FMOVQ 32(R7), F6
+	WORD $0x4fc51066 // fmla v6.2d, v3.2d, v5.d[0]
+	FMOVQ F6, 32(R7)
+	FMOVQ 16(R7), F6
+	WORD $0x4fc51046 // fmla v6.2d, v2.2d, v5.d[0]
+	FMOVQ F6, 16(R7)
+	FMOVQ (R7), F6
+	WORD $0x4fc51026 // fmla v6.2d, v1.2d, v5.d[0]
+	FMOVQ F6, (R7)
 
 skip_2:
 	ADD $4, R8
@@ -15434,7 +15793,7 @@ entriesDone_2:
 	CBNZ R6, row_2
 	B linesDone
 
-lines3:
+lines2:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
@@ -15447,10 +15806,6 @@ row_3:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
 	BEQ loaded_3
@@ -15462,10 +15817,6 @@ row_3:
 	FMOVQ 80(R3), F6
 	FMOVQ 96(R3), F7
 	FMOVQ 112(R3), F8
-	FMOVQ 128(R3), F9
-	FMOVQ 144(R3), F10
-	FMOVQ 160(R3), F11
-	FMOVQ 176(R3), F12
 
 loaded_3:
 	MOVD starts+32(FP), R7
@@ -15496,7 +15847,6 @@ entry_3:
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
-	PRFM 128(R11), PLDL1KEEP
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
@@ -15504,6 +15854,118 @@ fetched_3:
 	MOVD count+40(FP), R19
 	CMP R19, R7
 	BGE skip_3
+	FMOVD (R9), F9
+	VDUP V9.D[0], V9.D2
+	MUL R0, R7
+	ADD R2, R7
+	FMOVQ 112(R7), F10
+	WORD $0x4fc9110a // fmla v10.2d, v8.2d, v9.d[0]
+	FMOVQ F10, 112(R7)
+	FMOVQ 96(R7), F10
+	WORD $0x4fc910ea // fmla v10.2d, v7.2d, v9.d[0]
+	FMOVQ F10, 96(R7)
+	FMOVQ 80(R7), F10
+	WORD $0x4fc910ca // fmla v10.2d, v6.2d, v9.d[0]
+	FMOVQ F10, 80(R7)
+	FMOVQ 64(R7), F10
+	WORD $0x4fc910aa // fmla v10.2d, v5.2d, v9.d[0]
+	FMOVQ F10, 64(R7)
+	FMOVQ 48(R7), F10
+	WORD $0x4fc9108a // fmla v10.2d, v4.2d, v9.d[0]
+	FMOVQ F10, 48(R7)
+	FMOVQ 32(R7), F10
+	WORD $0x4fc9106a // fmla v10.2d, v3.2d, v9.d[0]
+	FMOVQ F10, 32(R7)
+	FMOVQ 16(R7), F10
+	WORD $0x4fc9104a // fmla v10.2d, v2.2d, v9.d[0]
+	FMOVQ F10, 16(R7)
+	FMOVQ (R7), F10
+	WORD $0x4fc9102a // fmla v10.2d, v1.2d, v9.d[0]
+	FMOVQ F10, (R7)
+
+skip_3:
+	ADD $4, R8
+	ADD $8, R9
+	SUB $1, R10
+	CBNZ R10, entry_3
+
+entriesDone_3:
+	MOVD unitStride+64(FP), R19
+	ADD R19, R3
+	SUB $1, R6
+	CBNZ R6, row_3
+	B linesDone
+
+lines3:
+	MOVD $0, R5
+	MOVD rows+48(FP), R6
+
+row_4:
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	MOVD accumulate+80(FP), R7
+	CMP $0, R7
+	BEQ loaded_4
+	FMOVQ (R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	FMOVQ 64(R3), F5
+	FMOVQ 80(R3), F6
+	FMOVQ 96(R3), F7
+	FMOVQ 112(R3), F8
+	FMOVQ 128(R3), F9
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F11
+	FMOVQ 176(R3), F12
+
+loaded_4:
+	MOVD starts+32(FP), R7
+	ADD R5, R7
+	MOVD (R7), R8
+	MOVD (R7), R9
+	MOVD 8(R7), R10
+	ADD $8, R5
+	SUB R8, R10
+	CMP $0, R10
+	BEQ entriesDone_4
+	MOVD $4, R19
+	MUL R19, R8
+	MOVD $8, R19
+	MUL R19, R9
+	MOVD indexes+16(FP), R19
+	ADD R19, R8
+	MOVD values+24(FP), R19
+	ADD R19, R9
+
+entry_4:
+	MOVWU (R8), R7
+	MOVD R8, R11
+	ADD $192, R11
+	MOVD R1, R19
+	CMP R19, R11
+	BGE fetched_4
+	MOVWU (R11), R11
+	MUL R0, R11
+	ADD R2, R11
+	PRFM 128(R11), PLDL1KEEP
+	PRFM 64(R11), PLDL1KEEP
+	PRFM (R11), PLDL1KEEP
+
+fetched_4:
+	MOVD count+40(FP), R19
+	CMP R19, R7
+	BGE skip_4
 	FMOVD (R9), F13
 	VDUP V13.D[0], V13.D2
 	MUL R0, R7
@@ -15545,24 +16007,24 @@ fetched_3:
 	WORD $0x4fcd102e // fmla v14.2d, v1.2d, v13.d[0]
 	FMOVQ F14, (R7)
 
-skip_3:
+skip_4:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_3
+	CBNZ R10, entry_4
 
-entriesDone_3:
+entriesDone_4:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_3
+	CBNZ R6, row_4
 	B linesDone
 
 lines4:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_4:
+row_5:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -15581,7 +16043,7 @@ row_4:
 	VMOVI $0, V16.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_4
+	BEQ loaded_5
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -15599,7 +16061,7 @@ row_4:
 	FMOVQ 224(R3), F15
 	FMOVQ 240(R3), F16
 
-loaded_4:
+loaded_5:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -15608,7 +16070,7 @@ loaded_4:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_4
+	BEQ entriesDone_5
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $8, R19
@@ -15618,13 +16080,13 @@ loaded_4:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_4:
+entry_5:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_4
+	BGE fetched_5
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -15633,10 +16095,10 @@ entry_4:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_4:
+fetched_5:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_4
+	BGE skip_5
 	FMOVD (R9), F17
 	VDUP V17.D[0], V17.D2
 	MUL R0, R7
@@ -15690,24 +16152,24 @@ fetched_4:
 	WORD $0x4fd11032 // fmla v18.2d, v1.2d, v17.d[0]
 	FMOVQ F18, (R7)
 
-skip_4:
+skip_5:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_4
+	CBNZ R10, entry_5
 
-entriesDone_4:
+entriesDone_5:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_4
+	CBNZ R6, row_5
 	B linesDone
 
 lines5:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_5:
+row_6:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -15730,7 +16192,7 @@ row_5:
 	VMOVI $0, V20.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_5
+	BEQ loaded_6
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -15752,7 +16214,7 @@ row_5:
 	FMOVQ 288(R3), F19
 	FMOVQ 304(R3), F20
 
-loaded_5:
+loaded_6:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -15761,7 +16223,7 @@ loaded_5:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_5
+	BEQ entriesDone_6
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $8, R19
@@ -15771,13 +16233,13 @@ loaded_5:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_5:
+entry_6:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_5
+	BGE fetched_6
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -15787,10 +16249,10 @@ entry_5:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_5:
+fetched_6:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_5
+	BGE skip_6
 	FMOVD (R9), F21
 	VDUP V21.D[0], V21.D2
 	MUL R0, R7
@@ -15856,24 +16318,24 @@ fetched_5:
 	WORD $0x4fd51036 // fmla v22.2d, v1.2d, v21.d[0]
 	FMOVQ F22, (R7)
 
-skip_5:
+skip_6:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_5
+	CBNZ R10, entry_6
 
-entriesDone_5:
+entriesDone_6:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_5
+	CBNZ R6, row_6
 	B linesDone
 
 lines6:
 	MOVD $0, R5
 	MOVD rows+48(FP), R6
 
-row_6:
+row_7:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -15900,7 +16362,7 @@ row_6:
 	VMOVI $0, V24.B16
 	MOVD accumulate+80(FP), R7
 	CMP $0, R7
-	BEQ loaded_6
+	BEQ loaded_7
 	FMOVQ (R3), F1
 	FMOVQ 16(R3), F2
 	FMOVQ 32(R3), F3
@@ -15926,7 +16388,7 @@ row_6:
 	FMOVQ 352(R3), F23
 	FMOVQ 368(R3), F24
 
-loaded_6:
+loaded_7:
 	MOVD starts+32(FP), R7
 	ADD R5, R7
 	MOVD (R7), R8
@@ -15935,7 +16397,7 @@ loaded_6:
 	ADD $8, R5
 	SUB R8, R10
 	CMP $0, R10
-	BEQ entriesDone_6
+	BEQ entriesDone_7
 	MOVD $4, R19
 	MUL R19, R8
 	MOVD $8, R19
@@ -15945,13 +16407,13 @@ loaded_6:
 	MOVD values+24(FP), R19
 	ADD R19, R9
 
-entry_6:
+entry_7:
 	MOVWU (R8), R7
 	MOVD R8, R11
 	ADD $192, R11
 	MOVD R1, R19
 	CMP R19, R11
-	BGE fetched_6
+	BGE fetched_7
 	MOVWU (R11), R11
 	MUL R0, R11
 	ADD R2, R11
@@ -15962,10 +16424,10 @@ entry_6:
 	PRFM 64(R11), PLDL1KEEP
 	PRFM (R11), PLDL1KEEP
 
-fetched_6:
+fetched_7:
 	MOVD count+40(FP), R19
 	CMP R19, R7
-	BGE skip_6
+	BGE skip_7
 	FMOVD (R9), F25
 	VDUP V25.D[0], V25.D2
 	MUL R0, R7
@@ -16043,19 +16505,21 @@ fetched_6:
 	WORD $0x4fd9103a // fmla v26.2d, v1.2d, v25.d[0]
 	FMOVQ F26, (R7)
 
-skip_6:
+skip_7:
 	ADD $4, R8
 	ADD $8, R9
 	SUB $1, R10
-	CBNZ R10, entry_6
+	CBNZ R10, entry_7
 
-entriesDone_6:
+entriesDone_7:
 	MOVD unitStride+64(FP), R19
 	ADD R19, R3
 	SUB $1, R6
-	CBNZ R6, row_6
+	CBNZ R6, row_7
 
 linesDone:
+
+tileDone:
 	MOVD R4, R5
 	MOVD table+8(FP), R19
 	ADD R19, R5

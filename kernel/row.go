@@ -9,8 +9,8 @@ import (
 )
 
 // RowLayer describes a layer. Its sums start from its lookups, gathered in turn,
-// and then each source's finished sum is added. Each row of weights, or of a
-// table, is read up to a whole number of lines.
+// and then each source's finished sum is added. Each row of weights is
+// read up to a whole number of lines.
 type RowLayer[T Float] struct {
 	Lookups    []RowLookup[T]
 	Sources    []RowSource[T]

@@ -115,7 +115,7 @@ func runningSums(f *function, longer string, visit func(f *formula, before, afte
 	f.multiply(span, f.arg("stride"))
 	f.add(span, f.arg(longer))
 	f.bind("end", span)
-	f.across([]string{"dst", "src", "end"}, func(s *sweep) {
+	f.acrossQuads([]string{"dst", "src", "end"}, func(s *sweep) {
 		sum := s.variable(0)
 		s.down([]stride{{"dst", f.arg("stride")}, {"src", f.arg("stride")}}, func(f *formula) {
 			after := f.get(sum).plus(f.load("src"))
@@ -139,17 +139,26 @@ type term struct {
 // gather finishes a ramp's interpolation before adding it, which keeps the chain of
 // dependent operations short.
 func (k lookupKind) gather(f *function) {
-	k.eachRow(f, true, func(units []vector, terms []term) {
+	k.eachRow(f, true, func(units []vector, bytes int, terms []term) {
+		addTerm := func(sum vector, t term, offset int) {
+			if bytes == f.vectorBytes {
+				f.mulAddLoaded(sum, t.row.at(offset), t.factor)
+				return
+			}
+			part := f.takeVector()
+			f.loadPart(part, t.row.at(offset), bytes)
+			f.mulAddScalar(sum, part, t.factor)
+			f.releaseVectors(part)
+		}
 		for v, sum := range slices.Backward(units) {
-			offset := v * f.vectorBytes
 			if len(terms) == 1 {
-				f.mulAddLoaded(sum, terms[0].row.at(offset), terms[0].factor)
+				addTerm(sum, terms[0], v*bytes)
 				continue
 			}
 			between := f.takeVector()
-			f.load(between, terms[0].row.at(offset))
+			f.loadPart(between, terms[0].row.at(v*bytes), bytes)
 			f.apply(opMul, between, between, terms[0].factor)
-			f.mulAddLoaded(between, terms[1].row.at(offset), terms[1].factor)
+			addTerm(between, terms[1], v*bytes)
 			f.apply(opAdd, sum, sum, between)
 			f.releaseVectors(between)
 		}
@@ -157,23 +166,24 @@ func (k lookupKind) gather(f *function) {
 }
 
 func (k lookupKind) scatter(f *function) {
-	k.eachRow(f, false, func(units []vector, terms []term) {
+	k.eachRow(f, false, func(units []vector, bytes int, terms []term) {
 		sum := f.takeVector()
 		for _, t := range slices.Backward(terms) {
 			for v, delta := range slices.Backward(units) {
-				f.load(sum, t.row.at(v*f.vectorBytes))
+				f.loadPart(sum, t.row.at(v*bytes), bytes)
 				f.mulAddScalar(sum, delta, t.factor)
-				f.store(t.row.at(v*f.vectorBytes), sum)
+				f.storePart(t.row.at(v*bytes), sum, bytes)
 			}
 		}
 		f.releaseVectors(sum)
 	})
 }
 
-// eachRow holds a tile of one row of units in registers, and visits
-// the same part of each row of the table that it selects. A visit goes from the last
-// line to the first, as rising addresses set off a hardware prefetcher that halves the rate of loads.
-func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vector, terms []term)) {
+// eachRow holds a tile of one row of units in registers, and visits the same part of
+// each row of the table that it selects: so many bytes for each vector. A visit goes
+// from the last to the first, as rising addresses set off a hardware prefetcher that
+// slows the loads.
+func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vector, bytes int, terms []term)) {
 	one := f.takeVector()
 	f.loadConstant(one, f.bits(1), "1")
 	tableStride := f.registerWith(f.arg("tableStride"))
@@ -195,7 +205,7 @@ func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vec
 	f.jumpIf(tileBytes, less, immediate((mostLines+1)*lineBytes), sized)
 	f.set(tileBytes, immediate(panelBytes))
 	f.place(sized)
-	f.bySize("lines", tileBytes, lineBytes, mostLines, func(lines int) {
+	runTile := func(lines, vectors, bytes int) {
 		place, part := f.registerWith(immediate(0)), tablePart{table, tableStride, lines}
 		f.repeat("row", f.arg("rows"), func() {
 			units := takeSums(f, 1, lines*lineBytes/f.vectorBytes)[0]
@@ -206,12 +216,12 @@ func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vec
 			})
 			k.eachEntry(f, place, part, func(index register, factor vector) {
 				if k.name != "Ramps" {
-					visit(units, []term{{index, factor}})
+					visit(units[:vectors], bytes, []term{{index, factor}})
 					return
 				}
 				next, rest := f.registerWith(index, tableStride), f.takeVector()
 				f.apply(opSub, rest, one, factor)
-				visit(units, []term{{index, rest}, {next, factor}})
+				visit(units[:vectors], bytes, []term{{index, rest}, {next, factor}})
 				f.releaseRegisters(next)
 				f.releaseVectors(rest)
 			})
@@ -224,7 +234,14 @@ func (k lookupKind) eachRow(f *function, storeUnits bool, visit func(units []vec
 			f.add(row, f.arg("unitStride"))
 		})
 		f.releaseRegisters(place)
-	})
+	}
+	wide, done := f.label("wide"), f.label("tileDone")
+	f.jumpIf(tableStride, atLeast, immediate(lineBytes), wide)
+	runTile(1, 1, quadBytes)
+	f.jump(done)
+	f.place(wide)
+	f.bySize("lines", tileBytes, lineBytes, mostLines, func(lines int) { runTile(lines, lines*lineBytes/f.vectorBytes, f.vectorBytes) })
+	f.place(done)
 	f.advance(f.arg("table"), tileBytes, 1)
 	f.advance(f.arg("units"), tileBytes, 1)
 	f.advance(f.arg("width"), tileBytes, -1)

@@ -43,6 +43,12 @@ func (f *function) across(pointers []string, body func(s *sweep)) {
 	f.inGroups(groups, pointers, "", body)
 }
 
+// acrossQuads is across for a whole number of quads.
+func (f *function) acrossQuads(pointers []string, body func(s *sweep)) {
+	groups := []group{{"group", f.interleave, f.vectorBytes}, {"vector", 1, f.vectorBytes}, {"quad", 1, quadBytes}}
+	f.inGroups(slices.CompactFunc(groups, func(a, b group) bool { return a.count*a.bytes == b.count*b.bytes }), pointers, "", body)
+}
+
 // acrossExactly is across for any width. It ends with parts of a vector.
 func (f *function) acrossExactly(pointers []string, singles string, body func(s *sweep)) {
 	groups := []group{{"quad", 1, quadBytes}, {"lane", 1, f.bytes}}

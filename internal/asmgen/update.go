@@ -24,7 +24,7 @@ func updateRoutines() []routine {
 			name: "stepOnMean", slot: "stepOnMean", doc: "One step against the softened sign of a running mean of gradients.",
 			signature: "weights, gradient, means, squares *T, width int, l1, l2, meanRate, squareRate, keep, step, doubt T",
 			body: func(f *function) {
-				f.across([]string{"weights", "gradient", "means", "squares"}, func(s *sweep) { s.once(stepOnMean) })
+				f.acrossQuads([]string{"weights", "gradient", "means", "squares"}, func(s *sweep) { s.once(stepOnMean) })
 			},
 		},
 		vectorRoutine("sum", "dst += src.", func(dst, src, _ *value) *value { return dst.plus(src) }),

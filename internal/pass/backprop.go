@@ -79,8 +79,7 @@ func (g goal) next() goal {
 // NewBackprop returns a workspace for p.
 func (p *Plan[T]) NewBackprop() *Backprop[T] {
 	b := p.newBackprop(p.wholeLayers(), false)
-	rows := kernel.PanelRows[T]()
-	b.kept = b.newKept(min(p.net.blockPanels, (p.data.Panels.Rows+rows-1)/rows))
+	b.kept = b.newKept(1)
 	return b
 }
 
@@ -121,7 +120,7 @@ func (b *Backprop[T]) placeStages(keepAll bool) {
 		// The deltas of units past the last stay zero, for whole and paired lines.
 		switch s := &b.stages[i]; {
 		case s.byDots():
-			b.keptDeltas[i], s.deltas = keep(max(s.Units, s.TableStride))
+			b.keptDeltas[i], s.deltas = keep(max(s.Units, s.gathered))
 		case keepAll && s.needsDeltas:
 			_, s.deltas = keep(roundUp(s.Units, 2*lanes))
 			widest = max(widest, s.Stride)
@@ -188,10 +187,14 @@ func (b *Backprop[T]) Run(gradient []T, first, end int, stop <-chan struct{}) fl
 
 func (b *Backprop[T]) runBlocks(want goal, rows Span, stop <-chan struct{}) {
 	for block := range b.plan.blocks(rows.First, rows.End) {
+		panels := panelsOf[T](block)
+		if want != lossOnly && len(b.kept) < panels*b.keptLength+kernel.PanelRows[T]() {
+			b.kept = b.newKept(panels)
+		}
 		if !b.runBlock(want, block, b.kept, stop) {
 			return
 		}
-		if block.End-block.First == rows.End-rows.First && panelsOf[T](block) == 1 {
+		if panels == 1 && block.End-block.First == rows.End-rows.First {
 			b.last.rows, b.last.want, b.last.lossRows = rows, want, b.losses.rows
 		}
 		want = want.next()
@@ -206,10 +209,13 @@ func panelsOf[T Float](block Span) int {
 func (b *Backprop[T]) runBlock(want goal, block Span, kept []T, stop <-chan struct{}) (finished bool) {
 	rows := kernel.PanelRows[T]()
 	start, skip := b.plan.startOf(block)
-	for row, at, skip := start, 0, skip; row < block.End; row, at, skip, want = row+rows, at+b.keptLength, 0, want.next() {
-		b.panelKept.MoveTo(kept[at+skip:])
+	for row, skip, rest := start, skip, kept; row < block.End; row, skip, want = row+rows, 0, want.next() {
+		b.panelKept.MoveTo(rest[skip:])
 		if !b.runPanel(want, row+skip, block, stop) {
 			return false
+		}
+		if want != lossOnly { // which needs nothing kept
+			rest = rest[b.keptLength:]
 		}
 	}
 	if want >= firstGradient {

@@ -20,7 +20,7 @@ func (p *Plan[T]) Cost() Cost {
 	for i := range p.net.Layers {
 		l := &p.net.Layers[i]
 		cost.Line += activationCost*int64(l.Units) + p.lookupCost(l)
-		cost.Shard += tableCost * int64(p.net.tableRows) * int64(kernel.Lines[T](l.TableStride))
+		cost.Shard += tableCost * int64(kernel.Lines[T](p.net.tableRows*l.TableStride))
 		for _, s := range l.Sources {
 			products := int64(1)
 			if !l.Frozen {
@@ -48,5 +48,5 @@ func (p *Plan[T]) lookupCost(l *Layer) int64 {
 	if panels := p.data.Panels; p.net.Sparse > 0 {
 		cost += sparseCost * int64(len(panels.Sparse.Values)/panels.Rows+1)
 	}
-	return cost * int64(l.TableStride)
+	return cost * int64(l.gathered)
 }

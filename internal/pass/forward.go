@@ -156,7 +156,7 @@ func (lay *Layout) RowCost() int64 {
 	cost := int64(0)
 	for i := range lay.Layers {
 		l := &lay.Layers[i]
-		cost += int64(l.Terms)*int64(l.Units) + lay.entries()*int64(l.TableStride)
+		cost += int64(l.Terms)*int64(l.Units) + lay.entries()*int64(l.gathered)
 	}
 	return cost
 }

@@ -61,7 +61,7 @@ func (b *Backprop[T]) addGradient(c *compiler[T], layer, rows int, accumulate bo
 	if s.Frozen {
 		return
 	}
-	lines, stride := kernel.Lines[T](s.Units), s.TableStride
+	lines, stride := kernel.Lines[T](s.Units), s.gathered
 	if s.wide {
 		stride = s.Stride
 	}

@@ -42,6 +42,7 @@ type Layer struct {
 	// A layer that looks up has a second matrix, which is cut into the layout's Tables.
 	LooksUp                  bool
 	TableOffset, TableStride int
+	gathered                 int // the values that a lookup works on for each row: whole lines
 }
 
 // Source is the part of a layer's matrix that multiplies the numbers, or another
@@ -114,8 +115,9 @@ func newLayout[T Float](in Row, layers []Layer) Layout {
 		}
 		lay.Size = roundUp(lay.Size, lanes)
 		if l.LooksUp {
-			l.TableOffset, l.TableStride = lay.Size, roundUp(l.Units, lanes)
-			lay.Size += lay.tableRows * l.TableStride
+			l.TableOffset, l.TableStride = lay.Size, kernel.TableStride[T](l.Units)
+			l.gathered = roundUp(l.Units, lanes)
+			lay.Size += roundUp(lay.tableRows*l.TableStride, lanes)
 		}
 	}
 	// One-row prediction reads whole lines, also from the last row of a narrow layer.

@@ -26,17 +26,17 @@ func (c *compiler[T]) gather(layer int) {
 	for k := range c.net.lookups {
 		c.add(c.set.Gather(kernel.Lookup[T]{
 			Entries: c.entries[k], Table: kernel.Fixed(c.table(layer, &c.net.lookups[k])), Units: c.byRow, Accumulate: k > 0,
-			Rows: c.lines * kernel.Lanes[T](), Lines: kernel.Lines[T](s.Units), TableStride: s.TableStride, UnitStride: s.TableStride,
+			Rows: c.lines * kernel.Lanes[T](), Lines: kernel.Lines[T](s.Units), TableStride: s.TableStride, UnitStride: s.gathered,
 		}))
 	}
 	quad := kernel.QuadLanes[T]()
 	if s.Units >= quad {
-		c.add(c.set.Transpose(s.outputs, c.byRow, c.lines, s.Units, rows, s.TableStride))
+		c.add(c.set.Transpose(s.outputs, c.byRow, c.lines, s.Units, rows, s.gathered))
 		return
 	}
 	// The least transposition would overwrite what follows the sums.
 	padded, sums, units, width := newPanel[T](quad), s.outputs, s.Units, c.lines*kernel.Lanes[T]()
-	c.add(c.set.Transpose(kernel.Fixed(padded), c.byRow, c.lines, quad, rows, s.TableStride), func() {
+	c.add(c.set.Transpose(kernel.Fixed(padded), c.byRow, c.lines, quad, rows, s.gathered), func() {
 		for at := 0; at < units*rows; at += rows {
 			copy(sums.Values()[at:], padded[at:at+width])
 		}
@@ -89,7 +89,7 @@ func (b *Backprop[T]) histogram(layer int, index *kernel.Index[T]) kernel.Ref[T]
 func (lay *Layout) widestTable() int {
 	widest := 0
 	for i := range lay.Layers {
-		widest = max(widest, lay.Layers[i].TableStride)
+		widest = max(widest, lay.Layers[i].gathered)
 	}
 	return widest
 }

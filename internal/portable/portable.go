@@ -75,7 +75,7 @@ func log(x float64) (high, low float64) {
 // and has the special cases of [math.Pow].
 func Pow(x, y float64) float64 {
 	switch {
-	case x == 0 || x == 1 || y == 0 || math.IsNaN(x) || math.IsNaN(y) || math.IsInf(x, 0) || math.IsInf(y, 0):
+	case x == 0 || x == 1 || y == 0 || y == 1 || math.IsNaN(x) || math.IsNaN(y) || math.IsInf(x, 0) || math.IsInf(y, 0):
 		return math.Pow(x, y) // nothing is rounded
 	case x < 0 && y == math.Trunc(y):
 		if math.Mod(y, 2) == 0 {
