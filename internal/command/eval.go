@@ -2,7 +2,7 @@ package command
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -110,7 +110,8 @@ func classCurves(model *table.Model, found *table.Evaluation, positive string) (
 		}
 	}
 	if len(drawn) == 0 {
-		return nil, errors.New("there is no curve to plot: it needs rows both in and out of a class")
+		_, why := found.Evaluator.Curves(max(slices.Index(names, positive), 0))
+		return nil, fmt.Errorf("there is no curve to plot: %w", why)
 	}
 	most := chart.MostSeries
 	if model.Task() == dataset.Classification && len(names) == 2 {
