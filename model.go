@@ -74,6 +74,9 @@ var errZeroModel = fmt.Errorf("%w: the zero Model has no network", ErrShape)
 
 // NewModel returns the model that spec describes. It keeps nothing of spec's.
 func NewModel[T Float](spec ModelSpec) (*Model[T], error) {
+	if len(spec.Networks) == 0 || slices.ContainsFunc(spec.Networks, func(n *network.Network[float64]) bool { return n == nil || n.Outputs() == 0 }) {
+		return nil, fmt.Errorf("%w: a model needs at least one network, and no nil or empty one", ErrShape)
+	}
 	if spec.Precision == Float64 {
 		return newConvertedModel[float64, T](spec)
 	}
@@ -88,7 +91,7 @@ func newConvertedModel[P, T Float](spec ModelSpec) (*Model[T], error) {
 	return newModel[P, T](spec.cloneWithoutNetworks(), nets)
 }
 
-// newModel keeps the networks, and spec, which has none.
+// newModel keeps the networks, of which there are some, and spec, which has none.
 func newModel[P, T Float](spec ModelSpec, nets []*network.Network[P]) (*Model[T], error) {
 	shapes := convertEach(nets, (*network.Network[P]).Spec)
 	if err := spec.check(shapes); err != nil {

@@ -159,8 +159,6 @@ func (s ModelSpec) check(nets []network.Spec) error {
 		return fmt.Errorf("%w: task %v", ErrSetting, s.Task)
 	case s.Precision != Float32 && s.Precision != Float64:
 		return fmt.Errorf("%w: a model's precision is f32 or f64, not %v", ErrSetting, s.Precision)
-	case len(nets) == 0:
-		return fmt.Errorf("%w: a model needs at least one network", ErrShape)
 	case !s.Loss.Valid():
 		return fmt.Errorf("%w: loss %v", ErrSetting, s.Loss)
 	}
