@@ -22,6 +22,7 @@ type learner[P Float] struct {
 	factors           []float64 // on each input's penalties; nil unless inputs are selected
 	groups            []Group
 	rule              Rule
+	path              kernel.Path
 	watchGradient     bool
 	onTrainingRows    bool // it is validated on those
 
@@ -60,6 +61,9 @@ func newLearner[P Float](net *network.Network[P], data learnerData[P], config Co
 	}
 	if l.training, err = NewObjective(net, data.training, config); err == nil {
 		l.trainer, err = NewTrainerFrom(net, l.training, config)
+	}
+	if err == nil {
+		l.path = l.trainer.Kernel()
 	}
 	if err == nil && data.validation != nil {
 		l.validation, err = NewObjective(l.judged, data.validation, config)
@@ -228,12 +232,14 @@ func (l *learner[P]) predictHeldOut(use func(first int, outputs []P)) error {
 	return nil
 }
 
+// close lets go of all but the best weights, to leave room for the model.
 func (l *learner[P]) close() {
 	for _, o := range []*Objective[P]{l.training, l.validation, l.sample} {
 		if o != nil {
 			o.Close()
 		}
 	}
+	*l = learner[P]{best: l.best, path: l.path}
 }
 
 // storedVectors names all that a checkpoint holds with a value for each weight.

@@ -131,7 +131,7 @@ func (f *fitting[P, T]) report(ctx context.Context, model *Model[T], interruptio
 	best := f.search.Leader()
 	r := Report{
 		Stop: stopReasons[cmp.Or(interruption, f.search.Outcome())], Description: f.describe(), Epochs: len(best.History), BestEpoch: best.BestEpoch,
-		Constant: f.shares[len(f.learners)] == 1, Batch: f.recipe.Batch, Kernel: f.learners[0][0].trainer.Kernel(),
+		Constant: f.shares[len(f.learners)] == 1, Batch: f.recipe.Batch, Kernel: f.learners[0][0].path,
 	}
 	for i, losses := range best.History {
 		r.History = append(r.History, Epoch{i + 1, losses.Training, losses.Validation})
