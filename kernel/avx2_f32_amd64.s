@@ -5925,40 +5925,47 @@ groupDone:
 	VZEROUPPER
 	RET
 
-// func locateRampsAVX2F32(indexes *int32, values, x, pieces *float32, first *int, rows, width int)
+// func locateRampsAVX2F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 //
-// Finds the last of the pieces that starts by x, counting from first, and how far x is up it.
-TEXT ·locateRampsAVX2F32(SB), NOSPLIT, $0-56
-	MOVQ first+32(FP), AX
-	MOVQ indexes+0(FP), BX
-	MOVQ values+8(FP), CX
-	MOVQ x+16(FP), DX
-	MOVQ width+48(FP), SI
-	CMPQ SI, $64
+// Finds, in each column, the last ramp that starts by x, counting from first, and how far x is up it.
+TEXT ·locateRampsAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ columns+24(FP), AX
+	MOVQ count+32(FP), BX
+
+column:
+	MOVQ panel+16(FP), CX
+	ADDQ locatedColumn_feature(AX), CX
+	MOVQ locatedColumn_last(AX), DX
+	MOVQ indexes+0(FP), SI
+	MOVQ values+8(FP), DI
+	MOVQ CX, R8
+	MOVQ width+40(FP), R9
+	CMPQ R9, $64
 	JLT groupDone
 
 group:
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
+	MOVQ locatedColumn_starts(AX), R10
+	MOVQ locatedColumn_slopes(AX), R11
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
 	VMOVAPS Y2, Y0
 	VMOVAPS Y3, Y1
-	MOVQ pieces+24(FP), DI
 	VBROADCASTSS constants<>+432(SB), Y4 // 8388608
 	VMOVAPS Y4, Y2
 	VMOVAPS Y4, Y3
-	VBROADCASTSS (DI), Y6
+	VBROADCASTSS (R10), Y6
 	VMOVAPS Y6, Y4
 	VMOVAPS Y6, Y5
-	VBROADCASTSS 4(DI), Y8
+	VBROADCASTSS (R11), Y8
 	VMOVAPS Y8, Y6
 	VMOVAPS Y8, Y7
 	VMOVAPS Y2, Y8
 	VBROADCASTSS constants<>+0(SB), Y11 // 1
-	MOVQ rows+40(FP), R8
+	MOVQ locatedColumn_ramps(AX), R12
 
-piece:
-	VBROADCASTSS (DI), Y9
-	VBROADCASTSS 4(DI), Y10
+ramp:
+	VBROADCASTSS (R10), Y9
+	VBROADCASTSS (R11), Y10
 	VCMPPS $0x15, Y9, Y0, Y12
 	VBLENDVPS Y12, Y8, Y2, Y2
 	VBLENDVPS Y12, Y9, Y4, Y4
@@ -5968,17 +5975,24 @@ piece:
 	VBLENDVPS Y12, Y9, Y5, Y5
 	VBLENDVPS Y12, Y10, Y7, Y7
 	VADDPS Y11, Y8, Y8
-	ADDQ $8, DI
-	ADDQ $-1, R8
-	JNE piece
-	VBROADCASTSS constants<>+1136(SB), Y8 // the mantissa
-	VANDPS Y8, Y2, Y9
-	VANDPS Y8, Y3, Y8
-	VBROADCASTSS (AX), Y10
-	VPADDD Y10, Y9, Y9
-	VPADDD Y10, Y8, Y8
-	VMOVUPS Y9, (BX)
-	VMOVUPS Y8, 32(BX)
+	ADDQ $4, R10
+	ADDQ $4, R11
+	ADDQ $-1, R12
+	JNE ramp
+	VBROADCASTSS (DX), Y8
+	VBROADCASTSS constants<>+432(SB), Y9 // 8388608
+	VADDPS Y9, Y8, Y10
+	VADDPS Y9, Y8, Y8
+	VMINPS Y2, Y10, Y10
+	VMINPS Y3, Y8, Y8
+	VBROADCASTSS constants<>+1136(SB), Y9 // the mantissa
+	VANDPS Y9, Y10, Y10
+	VANDPS Y9, Y8, Y8
+	VBROADCASTSS locatedColumn_first(AX), Y9
+	VPADDD Y9, Y10, Y10
+	VPADDD Y9, Y8, Y8
+	VMOVUPS Y10, (SI)
+	VMOVUPS Y8, 32(SI)
 	VSUBPS Y4, Y0, Y8
 	VSUBPS Y5, Y1, Y9
 	VMULPS Y6, Y8, Y8
@@ -5991,49 +6005,67 @@ piece:
 	VBROADCASTSS constants<>+0(SB), Y9 // 1
 	VMINPS Y11, Y9, Y11
 	VMINPS Y8, Y9, Y8
-	VMOVUPS Y11, (CX)
-	VMOVUPS Y8, 32(CX)
-	ADDQ $64, BX
-	ADDQ $64, CX
-	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	VMOVUPS Y11, (DI)
+	VMOVUPS Y8, 32(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $64, R8
+	SUBQ $64, R9
+	CMPQ R9, $64
 	JGE group
 
 groupDone:
+	MOVQ $256, CX
+	ADDQ indexes+0(FP), CX
+	MOVQ CX, indexes+0(FP)
+	MOVQ $256, CX
+	ADDQ values+8(FP), CX
+	MOVQ CX, values+8(FP)
+	ADDQ $locatedColumn__size, AX
+	ADDQ $-1, BX
+	JNE column
 	VZEROUPPER
 	RET
 
-// func locateCodesAVX2F32(indexes *int32, values, x *float32, first *int, width int, levels float32)
+// func locateCodesAVX2F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 //
-// Gives first+x and a value of one where x is a whole number below levels, and otherwise first and zero.
-TEXT ·locateCodesAVX2F32(SB), NOSPLIT, $0-44
-	MOVQ first+24(FP), AX
-	MOVQ indexes+0(FP), BX
-	MOVQ values+8(FP), CX
-	MOVQ x+16(FP), DX
-	MOVQ width+32(FP), SI
-	CMPQ SI, $64
+// Gives first+x and a value of one where x is one of its column's levels, and otherwise first and zero.
+TEXT ·locateCodesAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ columns+24(FP), AX
+	MOVQ count+32(FP), BX
+
+column:
+	MOVQ panel+16(FP), CX
+	ADDQ locatedColumn_feature(AX), CX
+	MOVQ locatedColumn_last(AX), DX
+	MOVQ indexes+0(FP), SI
+	MOVQ values+8(FP), DI
+	MOVQ CX, R8
+	MOVQ width+40(FP), R9
+	CMPQ R9, $64
 	JLT groupDone
 
 group:
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
 	VBROADCASTSS constants<>+432(SB), Y2 // 8388608
 	VADDPS Y2, Y0, Y3
 	VADDPS Y2, Y1, Y2
-	VXORPS X4, X4, X4
+	VBROADCASTSS (DX), Y4
+	VBROADCASTSS constants<>+0(SB), Y5 // 1
+	VADDPS Y5, Y4, Y6
+	VADDPS Y5, Y4, Y4
 	VXORPS X5, X5, X5
-	VBROADCASTSS constants<>+0(SB), Y6 // 1
-	VCMPPS $0x11, Y4, Y0, Y7
-	VBLENDVPS Y7, Y5, Y6, Y7
-	VCMPPS $0x11, Y4, Y1, Y8
-	VBLENDVPS Y8, Y5, Y6, Y8
-	VBROADCASTSS levels+40(FP), Y4
-	VCMPPS $0x11, Y4, Y0, Y6
-	VBLENDVPS Y6, Y7, Y5, Y6
-	VCMPPS $0x11, Y4, Y1, Y7
-	VBLENDVPS Y7, Y8, Y5, Y7
+	VXORPS X7, X7, X7
+	VBROADCASTSS constants<>+0(SB), Y8 // 1
+	VCMPPS $0x11, Y5, Y0, Y9
+	VBLENDVPS Y9, Y7, Y8, Y9
+	VCMPPS $0x11, Y5, Y1, Y10
+	VBLENDVPS Y10, Y7, Y8, Y10
+	VCMPPS $0x11, Y6, Y0, Y5
+	VBLENDVPS Y5, Y9, Y7, Y5
+	VCMPPS $0x11, Y4, Y1, Y6
+	VBLENDVPS Y6, Y10, Y7, Y6
 	VBROADCASTSS constants<>+432(SB), Y4 // 8388608
 	VSUBPS Y4, Y3, Y8
 	VSUBPS Y4, Y2, Y4
@@ -6044,32 +6076,41 @@ group:
 	VANDPS Y0, Y4, Y4
 	VXORPS X0, X0, X0
 	VCMPPS $0x11, Y8, Y0, Y1
-	VBLENDVPS Y1, Y5, Y6, Y1
-	VCMPPS $0x11, Y4, Y0, Y6
-	VBLENDVPS Y6, Y5, Y7, Y6
-	VMOVUPS Y1, (CX)
-	VMOVUPS Y6, 32(CX)
+	VBLENDVPS Y1, Y7, Y5, Y1
+	VCMPPS $0x11, Y4, Y0, Y5
+	VBLENDVPS Y5, Y7, Y6, Y5
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y5, 32(DI)
 	VXORPS X0, X0, X0
 	VCMPPS $0x11, Y1, Y0, Y4
-	VBLENDVPS Y4, Y3, Y5, Y4
-	VCMPPS $0x11, Y6, Y0, Y1
-	VBLENDVPS Y1, Y2, Y5, Y1
+	VBLENDVPS Y4, Y3, Y7, Y4
+	VCMPPS $0x11, Y5, Y0, Y1
+	VBLENDVPS Y1, Y2, Y7, Y1
 	VBROADCASTSS constants<>+1136(SB), Y0 // the mantissa
 	VANDPS Y0, Y4, Y4
 	VANDPS Y0, Y1, Y1
-	VBROADCASTSS (AX), Y0
+	VBROADCASTSS locatedColumn_first(AX), Y0
 	VPADDD Y0, Y4, Y4
 	VPADDD Y0, Y1, Y1
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ $64, BX
-	ADDQ $64, CX
-	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $64, R8
+	SUBQ $64, R9
+	CMPQ R9, $64
 	JGE group
 
 groupDone:
+	MOVQ $256, CX
+	ADDQ indexes+0(FP), CX
+	MOVQ CX, indexes+0(FP)
+	MOVQ $256, CX
+	ADDQ values+8(FP), CX
+	MOVQ CX, values+8(FP)
+	ADDQ $locatedColumn__size, AX
+	ADDQ $-1, BX
+	JNE column
 	VZEROUPPER
 	RET
 

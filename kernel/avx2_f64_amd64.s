@@ -6070,40 +6070,47 @@ groupDone:
 	VZEROUPPER
 	RET
 
-// func locateRampsAVX2F64(indexes *int32, values, x, pieces *float64, first *int, rows, width int)
+// func locateRampsAVX2F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 //
-// Finds the last of the pieces that starts by x, counting from first, and how far x is up it.
-TEXT ·locateRampsAVX2F64(SB), NOSPLIT, $0-56
-	MOVQ first+32(FP), AX
-	MOVQ indexes+0(FP), BX
-	MOVQ values+8(FP), CX
-	MOVQ x+16(FP), DX
-	MOVQ width+48(FP), SI
-	CMPQ SI, $64
+// Finds, in each column, the last ramp that starts by x, counting from first, and how far x is up it.
+TEXT ·locateRampsAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ columns+24(FP), AX
+	MOVQ count+32(FP), BX
+
+column:
+	MOVQ panel+16(FP), CX
+	ADDQ locatedColumn_feature(AX), CX
+	MOVQ locatedColumn_last(AX), DX
+	MOVQ indexes+0(FP), SI
+	MOVQ values+8(FP), DI
+	MOVQ CX, R8
+	MOVQ width+40(FP), R9
+	CMPQ R9, $64
 	JLT groupDone
 
 group:
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
+	MOVQ locatedColumn_starts(AX), R10
+	MOVQ locatedColumn_slopes(AX), R11
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
 	VMOVAPS Y2, Y0
 	VMOVAPS Y3, Y1
-	MOVQ pieces+24(FP), DI
 	VBROADCASTSD constants<>+576(SB), Y4 // 4.50359963e+15
 	VMOVAPS Y4, Y2
 	VMOVAPS Y4, Y3
-	VBROADCASTSD (DI), Y6
+	VBROADCASTSD (R10), Y6
 	VMOVAPS Y6, Y4
 	VMOVAPS Y6, Y5
-	VBROADCASTSD 8(DI), Y8
+	VBROADCASTSD (R11), Y8
 	VMOVAPS Y8, Y6
 	VMOVAPS Y8, Y7
 	VMOVAPS Y2, Y8
 	VBROADCASTSD constants<>+0(SB), Y11 // 1
-	MOVQ rows+40(FP), R8
+	MOVQ locatedColumn_ramps(AX), R12
 
-piece:
-	VBROADCASTSD (DI), Y9
-	VBROADCASTSD 8(DI), Y10
+ramp:
+	VBROADCASTSD (R10), Y9
+	VBROADCASTSD (R11), Y10
 	VCMPPD $0x15, Y9, Y0, Y12
 	VBLENDVPD Y12, Y8, Y2, Y2
 	VBLENDVPD Y12, Y9, Y4, Y4
@@ -6113,17 +6120,24 @@ piece:
 	VBLENDVPD Y12, Y9, Y5, Y5
 	VBLENDVPD Y12, Y10, Y7, Y7
 	VADDPD Y11, Y8, Y8
-	ADDQ $16, DI
-	ADDQ $-1, R8
-	JNE piece
-	VBROADCASTSD constants<>+1344(SB), Y8 // the mantissa
-	VANDPD Y8, Y2, Y9
-	VANDPD Y8, Y3, Y8
-	VBROADCASTSD (AX), Y10
-	VPADDQ Y10, Y9, Y9
-	VPADDQ Y10, Y8, Y8
-	VMOVUPS Y9, (BX)
-	VMOVUPS Y8, 32(BX)
+	ADDQ $8, R10
+	ADDQ $8, R11
+	ADDQ $-1, R12
+	JNE ramp
+	VBROADCASTSD (DX), Y8
+	VBROADCASTSD constants<>+576(SB), Y9 // 4.50359963e+15
+	VADDPD Y9, Y8, Y10
+	VADDPD Y9, Y8, Y8
+	VMINPD Y2, Y10, Y10
+	VMINPD Y3, Y8, Y8
+	VBROADCASTSD constants<>+1344(SB), Y9 // the mantissa
+	VANDPD Y9, Y10, Y10
+	VANDPD Y9, Y8, Y8
+	VBROADCASTSD locatedColumn_first(AX), Y9
+	VPADDQ Y9, Y10, Y10
+	VPADDQ Y9, Y8, Y8
+	VMOVUPS Y10, (SI)
+	VMOVUPS Y8, 32(SI)
 	VSUBPD Y4, Y0, Y8
 	VSUBPD Y5, Y1, Y9
 	VMULPD Y6, Y8, Y8
@@ -6136,49 +6150,67 @@ piece:
 	VBROADCASTSD constants<>+0(SB), Y9 // 1
 	VMINPD Y11, Y9, Y11
 	VMINPD Y8, Y9, Y8
-	VMOVUPS Y11, (CX)
-	VMOVUPS Y8, 32(CX)
-	ADDQ $64, BX
-	ADDQ $64, CX
-	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	VMOVUPS Y11, (DI)
+	VMOVUPS Y8, 32(DI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $64, R8
+	SUBQ $64, R9
+	CMPQ R9, $64
 	JGE group
 
 groupDone:
+	MOVQ $256, CX
+	ADDQ indexes+0(FP), CX
+	MOVQ CX, indexes+0(FP)
+	MOVQ $256, CX
+	ADDQ values+8(FP), CX
+	MOVQ CX, values+8(FP)
+	ADDQ $locatedColumn__size, AX
+	ADDQ $-1, BX
+	JNE column
 	VZEROUPPER
 	RET
 
-// func locateCodesAVX2F64(indexes *int32, values, x *float64, first *int, width int, levels float64)
+// func locateCodesAVX2F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 //
-// Gives first+x and a value of one where x is a whole number below levels, and otherwise first and zero.
+// Gives first+x and a value of one where x is one of its column's levels, and otherwise first and zero.
 TEXT ·locateCodesAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ first+24(FP), AX
-	MOVQ indexes+0(FP), BX
-	MOVQ values+8(FP), CX
-	MOVQ x+16(FP), DX
-	MOVQ width+32(FP), SI
-	CMPQ SI, $64
+	MOVQ columns+24(FP), AX
+	MOVQ count+32(FP), BX
+
+column:
+	MOVQ panel+16(FP), CX
+	ADDQ locatedColumn_feature(AX), CX
+	MOVQ locatedColumn_last(AX), DX
+	MOVQ indexes+0(FP), SI
+	MOVQ values+8(FP), DI
+	MOVQ CX, R8
+	MOVQ width+40(FP), R9
+	CMPQ R9, $64
 	JLT groupDone
 
 group:
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
 	VBROADCASTSD constants<>+576(SB), Y2 // 4.50359963e+15
 	VADDPD Y2, Y0, Y3
 	VADDPD Y2, Y1, Y2
-	VXORPS X4, X4, X4
+	VBROADCASTSD (DX), Y4
+	VBROADCASTSD constants<>+0(SB), Y5 // 1
+	VADDPD Y5, Y4, Y6
+	VADDPD Y5, Y4, Y4
 	VXORPS X5, X5, X5
-	VBROADCASTSD constants<>+0(SB), Y6 // 1
-	VCMPPD $0x11, Y4, Y0, Y7
-	VBLENDVPD Y7, Y5, Y6, Y7
-	VCMPPD $0x11, Y4, Y1, Y8
-	VBLENDVPD Y8, Y5, Y6, Y8
-	VBROADCASTSD levels+40(FP), Y4
-	VCMPPD $0x11, Y4, Y0, Y6
-	VBLENDVPD Y6, Y7, Y5, Y6
-	VCMPPD $0x11, Y4, Y1, Y7
-	VBLENDVPD Y7, Y8, Y5, Y7
+	VXORPS X7, X7, X7
+	VBROADCASTSD constants<>+0(SB), Y8 // 1
+	VCMPPD $0x11, Y5, Y0, Y9
+	VBLENDVPD Y9, Y7, Y8, Y9
+	VCMPPD $0x11, Y5, Y1, Y10
+	VBLENDVPD Y10, Y7, Y8, Y10
+	VCMPPD $0x11, Y6, Y0, Y5
+	VBLENDVPD Y5, Y9, Y7, Y5
+	VCMPPD $0x11, Y4, Y1, Y6
+	VBLENDVPD Y6, Y10, Y7, Y6
 	VBROADCASTSD constants<>+576(SB), Y4 // 4.50359963e+15
 	VSUBPD Y4, Y3, Y8
 	VSUBPD Y4, Y2, Y4
@@ -6189,32 +6221,41 @@ group:
 	VANDPD Y0, Y4, Y4
 	VXORPS X0, X0, X0
 	VCMPPD $0x11, Y8, Y0, Y1
-	VBLENDVPD Y1, Y5, Y6, Y1
-	VCMPPD $0x11, Y4, Y0, Y6
-	VBLENDVPD Y6, Y5, Y7, Y6
-	VMOVUPS Y1, (CX)
-	VMOVUPS Y6, 32(CX)
+	VBLENDVPD Y1, Y7, Y5, Y1
+	VCMPPD $0x11, Y4, Y0, Y5
+	VBLENDVPD Y5, Y7, Y6, Y5
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y5, 32(DI)
 	VXORPS X0, X0, X0
 	VCMPPD $0x11, Y1, Y0, Y4
-	VBLENDVPD Y4, Y3, Y5, Y4
-	VCMPPD $0x11, Y6, Y0, Y1
-	VBLENDVPD Y1, Y2, Y5, Y1
+	VBLENDVPD Y4, Y3, Y7, Y4
+	VCMPPD $0x11, Y5, Y0, Y1
+	VBLENDVPD Y1, Y2, Y7, Y1
 	VBROADCASTSD constants<>+1344(SB), Y0 // the mantissa
 	VANDPD Y0, Y4, Y4
 	VANDPD Y0, Y1, Y1
-	VBROADCASTSD (AX), Y0
+	VBROADCASTSD locatedColumn_first(AX), Y0
 	VPADDQ Y0, Y4, Y4
 	VPADDQ Y0, Y1, Y1
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ $64, BX
-	ADDQ $64, CX
-	ADDQ $64, DX
-	SUBQ $64, SI
-	CMPQ SI, $64
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ $64, SI
+	ADDQ $64, DI
+	ADDQ $64, R8
+	SUBQ $64, R9
+	CMPQ R9, $64
 	JGE group
 
 groupDone:
+	MOVQ $256, CX
+	ADDQ indexes+0(FP), CX
+	MOVQ CX, indexes+0(FP)
+	MOVQ $256, CX
+	ADDQ values+8(FP), CX
+	MOVQ CX, values+8(FP)
+	ADDQ $locatedColumn__size, AX
+	ADDQ $-1, BX
+	JNE column
 	VZEROUPPER
 	RET
 

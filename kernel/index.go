@@ -14,6 +14,7 @@ import (
 type Index[T Float] struct {
 	kind                indexKind
 	columns             []indexColumn[T]
+	located             []locatedColumn
 	firstRow, tableRows int // those before firstRow belong to another slice
 }
 
@@ -31,11 +32,18 @@ type indexColumn[T Float] struct {
 	feature     int // of the panel
 	first, rows int // of the table
 	firstRamp   int // among the weights that the table is made of
-	pieces      []piece[T]
+	// A ramp is zero up to its start, and then rises with its slope to one. The last
+	// of each is repeated past the slice's length, to fill a line.
+	starts, slopes []T
 }
 
-// piece is a ramp, which is zero up to start and then rises with the slope to one.
-type piece[T Float] struct{ start, slope T }
+// locatedColumn is an indexColumn as the assembly reads it.
+type locatedColumn struct {
+	feature        int // in bytes
+	first, ramps   int
+	starts, slopes unsafe.Pointer
+	last           unsafe.Pointer // to the number of the last ramp or level, as a float
+}
 
 // mostColumnRows keeps a column's row numbers exact in float32.
 const mostColumnRows = 1 << 22
@@ -50,16 +58,18 @@ func Ramps[T Float](firstFeature int, knots [][]T) *Index[T] {
 		if len(k) == 0 {
 			continue
 		}
-		pieces := make([]piece[T], len(k)-1)
-		for j := range pieces {
+		ramps := len(k) - 1
+		starts, slopes := make([]T, wholeLines[T](ramps)), make([]T, wholeLines[T](ramps))
+		for at := range starts {
+			j := min(at, ramps-1)
 			if rises := k[j] <= k[j+1]; !rises {
 				panic("kernel: knots fall")
 			}
 			// Knots may have met in rounding to T, or lie too far apart for it.
 			slope := 1 / (float64(k[j+1]) - float64(k[j]))
-			pieces[j] = piece[T]{k[j], min(max(T(math.Abs(slope)), 1/Largest[T]()), Largest[T]())}
+			starts[at], slopes[at] = k[j], min(max(T(math.Abs(slope)), 1/Largest[T]()), Largest[T]())
 		}
-		x.add(indexColumn[T]{feature: firstFeature + i, rows: len(k), pieces: pieces}, 2)
+		x.add(indexColumn[T]{feature: firstFeature + i, rows: len(k), starts: starts[:ramps], slopes: slopes[:ramps]}, 2)
 	}
 	return x
 }
@@ -85,6 +95,10 @@ func (x *Index[T]) add(c indexColumn[T], leastRows int) {
 	}
 	c.first, c.firstRamp = x.tableRows, x.tableRows-len(x.columns)
 	x.columns, x.tableRows = append(x.columns, c), x.tableRows+c.rows
+	x.located = append(x.located, locatedColumn{
+		feature: c.feature * PanelRows[T]() * sizeOf[T](), first: c.first, ramps: len(c.starts), last: unsafe.Pointer(new(T(c.rows - leastRows))),
+		starts: unsafe.Pointer(unsafe.SliceData(c.starts)), slopes: unsafe.Pointer(unsafe.SliceData(c.slopes)),
+	})
 }
 
 // Columns returns the number of x's columns. Sparse rows have none.
@@ -94,7 +108,7 @@ func (x *Index[T]) Columns() int { return len(x.columns) }
 // least one. They keep their rows of the table, and its ops touch no others.
 func (x *Index[T]) Slice(first, end int) *Index[T] {
 	last := &x.columns[end-1]
-	return &Index[T]{kind: x.kind, columns: x.columns[first:end], firstRow: x.columns[first].first, tableRows: last.first + last.rows}
+	return &Index[T]{kind: x.kind, columns: x.columns[first:end], located: x.located[first:end], firstRow: x.columns[first].first, tableRows: last.first + last.rows}
 }
 
 // TableRows returns the number of rows in a table.
@@ -103,7 +117,7 @@ func (x *Index[T]) TableRows() int { return x.tableRows }
 // Equal reports whether two indexes select the same entries from any row.
 func (x *Index[T]) Equal(y *Index[T]) bool {
 	return x == y || x.kind == y.kind && x.tableRows == y.tableRows && slices.EqualFunc(x.columns, y.columns, func(a, b indexColumn[T]) bool {
-		return a.feature == b.feature && a.rows == b.rows && slices.Equal(a.pieces, b.pieces)
+		return a.feature == b.feature && a.rows == b.rows && slices.Equal(a.starts, b.starts) && slices.Equal(a.slopes, b.slopes)
 	})
 }
 
@@ -167,16 +181,12 @@ func (s *Set[T]) Locate(e *Entries[T], panel Ref[T], lines int) Op {
 	if s.asm == nil {
 		return func() { e.locateGeneric(panel.Values(), rows, lines*Lanes[T]()) }
 	}
+	const mostColumns = 256 // in one call, for the garbage collector's sake
+	locate, located := s.asm.locate[e.index.kind], e.index.located
 	return observed(func() {
 		race.Write(e.values)
-		for i := range columns {
-			c := &columns[i]
-			indexes, values, x := &e.indexes[i*rows*indexStep[T]()], &e.values[i*rows], panel.Plus(c.feature*rows).pointer()
-			if c.pieces != nil {
-				s.asm.locateRamps(indexes, values, x, (*T)(unsafe.Pointer(&c.pieces[0])), &c.first, len(c.pieces), lines*lineBytes)
-			} else {
-				s.asm.locateCodes(indexes, values, x, &c.first, lines*lineBytes, T(c.rows))
-			}
+		for i := 0; i < len(located); i += mostColumns {
+			locate(&e.indexes[i*rows*indexStep[T]()], &e.values[i*rows], panel.pointer(), &located[i], min(mostColumns, len(located)-i), lines*lineBytes)
 		}
 	}, nil, read)
 }

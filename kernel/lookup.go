@@ -83,11 +83,11 @@ func (l *Lookup[T]) groups() []columnGroup {
 	const mostTileLines, prefetchedRows = 6, 4 // of each table row at a time, and of each large table
 	groups, lines := []columnGroup{{}}, 0
 	for i, c := range l.Entries.index.columns {
-		large, rows := c.pieces == nil && c.rows > PanelRows[T](), c.rows
+		large, rows := c.starts == nil && c.rows > PanelRows[T](), c.rows
 		if large {
 			rows = prefetchedRows
 		}
-		held := Lines[T](min(l.TableStride, min(l.Lines, mostTileLines)*Lanes[T]()) * min(rows, 2*l.Rows)) + 2*PanelLines // with its entries
+		held := Lines[T](min(l.TableStride, min(l.Lines, mostTileLines)*Lanes[T]())*min(rows, 2*l.Rows)) + 2*PanelLines // with its entries
 		if lines += held; lines > firstCacheBytes()*2/3/lineBytes && i > 0 {
 			groups, lines = append(groups, columnGroup{first: i}), held
 		}

@@ -14,18 +14,17 @@ func (e *Entries[T]) locateGeneric(features []T, stride, rows int) {
 }
 
 func (c *indexColumn[T]) locate(x T) (row int, value T) {
-	if c.pieces == nil {
+	if c.starts == nil {
 		if x >= 0 && x < T(c.rows) && x == T(int(x)) {
 			return int(x), 1
 		}
 		return 0, 0
 	}
-	// This search for the last piece that starts by x has no branch that depends on x.
-	for n := len(c.pieces); n > 1; n -= n / 2 {
-		row += n / 2 & (flag(x < c.pieces[row+n/2].start) - 1)
+	// This search for the last ramp that starts by x has no branch that depends on x.
+	for n := len(c.starts); n > 1; n -= n / 2 {
+		row += n / 2 & (flag(x < c.starts[row+n/2]) - 1)
 	}
-	p := c.pieces[row]
-	return row, min(max((x-p.start)*p.slope, 0), 1)
+	return row, min(max((x-c.starts[row])*c.slopes[row], 0), 1)
 }
 
 // selected calls visit with each row of the table that a row selects, and its factor.

@@ -171,7 +171,8 @@ func testLocate[T Float](t *testing.T, s *Set[T]) {
 	values := append(wholeRange[T](), slices.Repeat([]T{T(math.NaN()), T(math.Inf(1)), T(math.Inf(-1)), 1, 3, 1 << 21, -1, 0.3}, rows/8)...)
 	for _, x := range []*Index[T]{
 		Ramps(0, [][]T{{-3, -0.7, 0, 0.3, 1, 10}}), Ramps(0, [][]T{{-1, -1, 1, 1, 3, 3}}), Ramps(0, [][]T{{-largest, largest}}),
-		Categories[T](0, []int{mostColumnRows}),
+		Ramps(0, someKnots[T](rand.New(rand.NewPCG(1, 1)), 17)), Ramps(0, [][]T{slices.Sorted(slices.Values(wholeRange[T]()[:70]))}),
+		Categories[T](0, []int{mostColumnRows}), Categories[T](0, []int{1}),
 	} {
 		for panel := range slices.Chunk(values, rows) {
 			for lines := 1; lines <= PanelLines; lines++ {

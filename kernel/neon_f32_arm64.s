@@ -9768,41 +9768,49 @@ row:
 groupDone:
 	RET
 
-// func locateRampsNEONF32(indexes *int32, values, x, pieces *float32, first *int, rows, width int)
+// func locateRampsNEONF32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 //
-// Finds the last of the pieces that starts by x, counting from first, and how far x is up it.
-TEXT ·locateRampsNEONF32(SB), NOSPLIT, $0-56
+// Finds, in each column, the last ramp that starts by x, counting from first, and how far x is up it.
+TEXT ·locateRampsNEONF32(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R20
-	MOVD first+32(FP), R0
-	MOVD indexes+0(FP), R1
-	MOVD values+8(FP), R2
-	MOVD x+16(FP), R3
-	MOVD width+48(FP), R4
-	CMP $64, R4
+	MOVD columns+24(FP), R0
+	MOVD count+32(FP), R1
+
+column:
+	MOVD panel+16(FP), R2
+	MOVD locatedColumn_feature(R0), R19
+	ADD R19, R2
+	MOVD locatedColumn_last(R0), R3
+	MOVD indexes+0(FP), R4
+	MOVD values+8(FP), R5
+	MOVD R2, R6
+	MOVD width+40(FP), R7
+	CMP $64, R7
 	BLT groupDone
 
 group:
-	FMOVQ (R3), F4
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F6
-	FMOVQ 48(R3), F7
+	MOVD locatedColumn_starts(R0), R8
+	MOVD locatedColumn_slopes(R0), R9
+	FMOVQ (R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	VMOV V4.B16, V0.B16
 	VMOV V5.B16, V1.B16
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
-	MOVD pieces+24(FP), R5
 	FMOVQ 432(R20), F8 // 8388608
 	VMOV V8.B16, V4.B16
 	VMOV V8.B16, V5.B16
 	VMOV V8.B16, V6.B16
 	VMOV V8.B16, V7.B16
-	FMOVS (R5), F12
+	FMOVS (R8), F12
 	VDUP V12.S[0], V12.S4
 	VMOV V12.B16, V8.B16
 	VMOV V12.B16, V9.B16
 	VMOV V12.B16, V10.B16
 	VMOV V12.B16, V11.B16
-	FMOVS 4(R5), F16
+	FMOVS (R9), F16
 	VDUP V16.S[0], V16.S4
 	VMOV V16.B16, V12.B16
 	VMOV V16.B16, V13.B16
@@ -9810,12 +9818,12 @@ group:
 	VMOV V16.B16, V15.B16
 	VMOV V4.B16, V16.B16
 	FMOVQ 80(R20), F19 // 1
-	MOVD rows+40(FP), R6
+	MOVD locatedColumn_ramps(R0), R10
 
-piece:
-	FMOVS (R5), F17
+ramp:
+	FMOVS (R8), F17
 	VDUP V17.S[0], V17.S4
-	FMOVS 4(R5), F18
+	FMOVS (R9), F18
 	VDUP V18.S[0], V18.S4
 	WORD $0x6ea0e634 // fcmgt v20.4s, v17.4s, v0.4s
 	VBIF V20.B16, V16.B16, V4.B16
@@ -9834,24 +9842,36 @@ piece:
 	VBIF V20.B16, V17.B16, V11.B16
 	VBIF V20.B16, V18.B16, V15.B16
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
-	ADD $8, R5
-	SUB $1, R6
-	CBNZ R6, piece
-	FMOVQ 1136(R20), F16 // the mantissa
-	VAND V16.B16, V4.B16, V17.B16
-	VAND V16.B16, V5.B16, V18.B16
-	VAND V16.B16, V6.B16, V19.B16
-	VAND V16.B16, V7.B16, V16.B16
-	FMOVS (R0), F20
-	VDUP V20.S[0], V20.S4
-	VADD V20.S4, V17.S4, V17.S4
-	VADD V20.S4, V18.S4, V18.S4
-	VADD V20.S4, V19.S4, V19.S4
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ F17, (R1)
-	FMOVQ F18, 16(R1)
-	FMOVQ F19, 32(R1)
-	FMOVQ F16, 48(R1)
+	ADD $4, R8
+	ADD $4, R9
+	SUB $1, R10
+	CBNZ R10, ramp
+	FMOVS (R3), F16
+	VDUP V16.S[0], V16.S4
+	FMOVQ 432(R20), F17 // 8388608
+	WORD $0x4e31d612 // fadd v18.4s, v16.4s, v17.4s
+	WORD $0x4e31d613 // fadd v19.4s, v16.4s, v17.4s
+	WORD $0x4e31d614 // fadd v20.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4eb2f492 // fmin v18.4s, v4.4s, v18.4s
+	WORD $0x4eb3f4b3 // fmin v19.4s, v5.4s, v19.4s
+	WORD $0x4eb4f4d4 // fmin v20.4s, v6.4s, v20.4s
+	WORD $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
+	FMOVQ 1136(R20), F17 // the mantissa
+	VAND V17.B16, V18.B16, V18.B16
+	VAND V17.B16, V19.B16, V19.B16
+	VAND V17.B16, V20.B16, V20.B16
+	VAND V17.B16, V16.B16, V16.B16
+	FMOVS locatedColumn_first(R0), F17
+	VDUP V17.S[0], V17.S4
+	VADD V17.S4, V18.S4, V18.S4
+	VADD V17.S4, V19.S4, V19.S4
+	VADD V17.S4, V20.S4, V20.S4
+	VADD V17.S4, V16.S4, V16.S4
+	FMOVQ F18, (R4)
+	FMOVQ F19, 16(R4)
+	FMOVQ F20, 32(R4)
+	FMOVQ F16, 48(R4)
 	WORD $0x4ea8d410 // fsub v16.4s, v0.4s, v8.4s
 	WORD $0x4ea9d431 // fsub v17.4s, v1.4s, v9.4s
 	WORD $0x4eaad452 // fsub v18.4s, v2.4s, v10.4s
@@ -9874,64 +9894,88 @@ piece:
 	WORD $0x4eb3f610 // fmin v16.4s, v16.4s, v19.4s
 	WORD $0x4eb3f631 // fmin v17.4s, v17.4s, v19.4s
 	WORD $0x4eb3f652 // fmin v18.4s, v18.4s, v19.4s
-	FMOVQ F21, (R2)
-	FMOVQ F16, 16(R2)
-	FMOVQ F17, 32(R2)
-	FMOVQ F18, 48(R2)
-	ADD $64, R1
-	ADD $64, R2
-	ADD $64, R3
-	SUB $64, R4
-	CMP $64, R4
+	FMOVQ F21, (R5)
+	FMOVQ F16, 16(R5)
+	FMOVQ F17, 32(R5)
+	FMOVQ F18, 48(R5)
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUB $64, R7
+	CMP $64, R7
 	BGE group
 
 groupDone:
+	MOVD $256, R2
+	MOVD indexes+0(FP), R19
+	ADD R19, R2
+	MOVD R2, indexes+0(FP)
+	MOVD $256, R2
+	MOVD values+8(FP), R19
+	ADD R19, R2
+	MOVD R2, values+8(FP)
+	MOVD $locatedColumn__size, R19
+	ADD R19, R0
+	SUB $1, R1
+	CBNZ R1, column
 	RET
 
-// func locateCodesNEONF32(indexes *int32, values, x *float32, first *int, width int, levels float32)
+// func locateCodesNEONF32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 //
-// Gives first+x and a value of one where x is a whole number below levels, and otherwise first and zero.
-TEXT ·locateCodesNEONF32(SB), NOSPLIT, $0-44
+// Gives first+x and a value of one where x is one of its column's levels, and otherwise first and zero.
+TEXT ·locateCodesNEONF32(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R20
-	MOVD first+24(FP), R0
-	MOVD indexes+0(FP), R1
-	MOVD values+8(FP), R2
-	MOVD x+16(FP), R3
-	MOVD width+32(FP), R4
-	CMP $64, R4
+	MOVD columns+24(FP), R0
+	MOVD count+32(FP), R1
+
+column:
+	MOVD panel+16(FP), R2
+	MOVD locatedColumn_feature(R0), R19
+	ADD R19, R2
+	MOVD locatedColumn_last(R0), R3
+	MOVD indexes+0(FP), R4
+	MOVD values+8(FP), R5
+	MOVD R2, R6
+	MOVD width+40(FP), R7
+	CMP $64, R7
 	BLT groupDone
 
 group:
-	FMOVQ (R3), F0
-	FMOVQ 16(R3), F1
-	FMOVQ 32(R3), F2
-	FMOVQ 48(R3), F3
+	FMOVQ (R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
 	FMOVQ 432(R20), F4 // 8388608
 	WORD $0x4e24d405 // fadd v5.4s, v0.4s, v4.4s
 	WORD $0x4e24d426 // fadd v6.4s, v1.4s, v4.4s
 	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
 	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	FMOVQ 80(R20), F10 // 1
-	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
-	VBSL V10.B16, V9.B16, V11.B16
-	WORD $0x6ea1e50c // fcmgt v12.4s, v8.4s, v1.4s
-	VBSL V10.B16, V9.B16, V12.B16
-	WORD $0x6ea2e50d // fcmgt v13.4s, v8.4s, v2.4s
-	VBSL V10.B16, V9.B16, V13.B16
-	WORD $0x6ea3e50e // fcmgt v14.4s, v8.4s, v3.4s
-	VBSL V10.B16, V9.B16, V14.B16
-	FMOVS levels+40(FP), F8
+	FMOVS (R3), F8
 	VDUP V8.S[0], V8.S4
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	VBSL V9.B16, V11.B16, V10.B16
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	VBSL V9.B16, V12.B16, V11.B16
-	WORD $0x6ea2e50c // fcmgt v12.4s, v8.4s, v2.4s
-	VBSL V9.B16, V13.B16, V12.B16
-	WORD $0x6ea3e50d // fcmgt v13.4s, v8.4s, v3.4s
-	VBSL V9.B16, V14.B16, V13.B16
+	FMOVQ 80(R20), F9 // 1
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x4e29d50b // fadd v11.4s, v8.4s, v9.4s
+	WORD $0x4e29d50c // fadd v12.4s, v8.4s, v9.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	VMOVI $0, V9.B16
+	VMOVI $0, V13.B16
+	FMOVQ 80(R20), F14 // 1
+	WORD $0x6ea0e52f // fcmgt v15.4s, v9.4s, v0.4s
+	VBSL V14.B16, V13.B16, V15.B16
+	WORD $0x6ea1e530 // fcmgt v16.4s, v9.4s, v1.4s
+	VBSL V14.B16, V13.B16, V16.B16
+	WORD $0x6ea2e531 // fcmgt v17.4s, v9.4s, v2.4s
+	VBSL V14.B16, V13.B16, V17.B16
+	WORD $0x6ea3e532 // fcmgt v18.4s, v9.4s, v3.4s
+	VBSL V14.B16, V13.B16, V18.B16
+	WORD $0x6ea0e549 // fcmgt v9.4s, v10.4s, v0.4s
+	VBSL V13.B16, V15.B16, V9.B16
+	WORD $0x6ea1e56a // fcmgt v10.4s, v11.4s, v1.4s
+	VBSL V13.B16, V16.B16, V10.B16
+	WORD $0x6ea2e58b // fcmgt v11.4s, v12.4s, v2.4s
+	VBSL V13.B16, V17.B16, V11.B16
+	WORD $0x6ea3e50c // fcmgt v12.4s, v8.4s, v3.4s
+	VBSL V13.B16, V18.B16, V12.B16
 	FMOVQ 432(R20), F8 // 8388608
 	WORD $0x4ea8d4ae // fsub v14.4s, v5.4s, v8.4s
 	WORD $0x4ea8d4cf // fsub v15.4s, v6.4s, v8.4s
@@ -9948,49 +9992,61 @@ group:
 	VAND V0.B16, V8.B16, V8.B16
 	VMOVI $0, V0.B16
 	WORD $0x6ea0e5c1 // fcmgt v1.4s, v14.4s, v0.4s
-	VBSL V10.B16, V9.B16, V1.B16
+	VBSL V9.B16, V13.B16, V1.B16
 	WORD $0x6ea0e5e2 // fcmgt v2.4s, v15.4s, v0.4s
-	VBSL V11.B16, V9.B16, V2.B16
+	VBSL V10.B16, V13.B16, V2.B16
 	WORD $0x6ea0e603 // fcmgt v3.4s, v16.4s, v0.4s
-	VBSL V12.B16, V9.B16, V3.B16
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	VBSL V13.B16, V9.B16, V10.B16
-	FMOVQ F1, (R2)
-	FMOVQ F2, 16(R2)
-	FMOVQ F3, 32(R2)
-	FMOVQ F10, 48(R2)
+	VBSL V11.B16, V13.B16, V3.B16
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	VBSL V12.B16, V13.B16, V9.B16
+	FMOVQ F1, (R5)
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 32(R5)
+	FMOVQ F9, 48(R5)
 	VMOVI $0, V0.B16
 	WORD $0x6ea0e428 // fcmgt v8.4s, v1.4s, v0.4s
-	VBSL V9.B16, V5.B16, V8.B16
+	VBSL V13.B16, V5.B16, V8.B16
 	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
-	VBSL V9.B16, V6.B16, V1.B16
+	VBSL V13.B16, V6.B16, V1.B16
 	WORD $0x6ea0e462 // fcmgt v2.4s, v3.4s, v0.4s
-	VBSL V9.B16, V7.B16, V2.B16
-	WORD $0x6ea0e543 // fcmgt v3.4s, v10.4s, v0.4s
-	VBSL V9.B16, V4.B16, V3.B16
+	VBSL V13.B16, V7.B16, V2.B16
+	WORD $0x6ea0e523 // fcmgt v3.4s, v9.4s, v0.4s
+	VBSL V13.B16, V4.B16, V3.B16
 	FMOVQ 1136(R20), F0 // the mantissa
 	VAND V0.B16, V8.B16, V8.B16
 	VAND V0.B16, V1.B16, V1.B16
 	VAND V0.B16, V2.B16, V2.B16
 	VAND V0.B16, V3.B16, V3.B16
-	FMOVS (R0), F0
+	FMOVS locatedColumn_first(R0), F0
 	VDUP V0.S[0], V0.S4
 	VADD V0.S4, V8.S4, V8.S4
 	VADD V0.S4, V1.S4, V1.S4
 	VADD V0.S4, V2.S4, V2.S4
 	VADD V0.S4, V3.S4, V3.S4
-	FMOVQ F8, (R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD $64, R1
-	ADD $64, R2
-	ADD $64, R3
-	SUB $64, R4
-	CMP $64, R4
+	FMOVQ F8, (R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUB $64, R7
+	CMP $64, R7
 	BGE group
 
 groupDone:
+	MOVD $256, R2
+	MOVD indexes+0(FP), R19
+	ADD R19, R2
+	MOVD R2, indexes+0(FP)
+	MOVD $256, R2
+	MOVD values+8(FP), R19
+	ADD R19, R2
+	MOVD R2, values+8(FP)
+	MOVD $locatedColumn__size, R19
+	ADD R19, R0
+	SUB $1, R1
+	CBNZ R1, column
 	RET
 
 // func prefixSumsNEONF32(dst, src *float32, rows, width, stride int)

@@ -10560,41 +10560,49 @@ row:
 groupDone:
 	RET
 
-// func locateRampsNEONF64(indexes *int32, values, x, pieces *float64, first *int, rows, width int)
+// func locateRampsNEONF64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 //
-// Finds the last of the pieces that starts by x, counting from first, and how far x is up it.
-TEXT ·locateRampsNEONF64(SB), NOSPLIT, $0-56
+// Finds, in each column, the last ramp that starts by x, counting from first, and how far x is up it.
+TEXT ·locateRampsNEONF64(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R20
-	MOVD first+32(FP), R0
-	MOVD indexes+0(FP), R1
-	MOVD values+8(FP), R2
-	MOVD x+16(FP), R3
-	MOVD width+48(FP), R4
-	CMP $64, R4
+	MOVD columns+24(FP), R0
+	MOVD count+32(FP), R1
+
+column:
+	MOVD panel+16(FP), R2
+	MOVD locatedColumn_feature(R0), R19
+	ADD R19, R2
+	MOVD locatedColumn_last(R0), R3
+	MOVD indexes+0(FP), R4
+	MOVD values+8(FP), R5
+	MOVD R2, R6
+	MOVD width+40(FP), R7
+	CMP $64, R7
 	BLT groupDone
 
 group:
-	FMOVQ (R3), F4
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F6
-	FMOVQ 48(R3), F7
+	MOVD locatedColumn_starts(R0), R8
+	MOVD locatedColumn_slopes(R0), R9
+	FMOVQ (R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	VMOV V4.B16, V0.B16
 	VMOV V5.B16, V1.B16
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
-	MOVD pieces+24(FP), R5
 	FMOVQ 576(R20), F8 // 4.50359963e+15
 	VMOV V8.B16, V4.B16
 	VMOV V8.B16, V5.B16
 	VMOV V8.B16, V6.B16
 	VMOV V8.B16, V7.B16
-	FMOVD (R5), F12
+	FMOVD (R8), F12
 	VDUP V12.D[0], V12.D2
 	VMOV V12.B16, V8.B16
 	VMOV V12.B16, V9.B16
 	VMOV V12.B16, V10.B16
 	VMOV V12.B16, V11.B16
-	FMOVD 8(R5), F16
+	FMOVD (R9), F16
 	VDUP V16.D[0], V16.D2
 	VMOV V16.B16, V12.B16
 	VMOV V16.B16, V13.B16
@@ -10602,12 +10610,12 @@ group:
 	VMOV V16.B16, V15.B16
 	VMOV V4.B16, V16.B16
 	FMOVQ 80(R20), F19 // 1
-	MOVD rows+40(FP), R6
+	MOVD locatedColumn_ramps(R0), R10
 
-piece:
-	FMOVD (R5), F17
+ramp:
+	FMOVD (R8), F17
 	VDUP V17.D[0], V17.D2
-	FMOVD 8(R5), F18
+	FMOVD (R9), F18
 	VDUP V18.D[0], V18.D2
 	WORD $0x6ee0e634 // fcmgt v20.2d, v17.2d, v0.2d
 	VBIF V20.B16, V16.B16, V4.B16
@@ -10626,24 +10634,36 @@ piece:
 	VBIF V20.B16, V17.B16, V11.B16
 	VBIF V20.B16, V18.B16, V15.B16
 	WORD $0x4e73d610 // fadd v16.2d, v16.2d, v19.2d
-	ADD $16, R5
-	SUB $1, R6
-	CBNZ R6, piece
-	FMOVQ 1344(R20), F16 // the mantissa
-	VAND V16.B16, V4.B16, V17.B16
-	VAND V16.B16, V5.B16, V18.B16
-	VAND V16.B16, V6.B16, V19.B16
-	VAND V16.B16, V7.B16, V16.B16
-	FMOVD (R0), F20
-	VDUP V20.D[0], V20.D2
-	VADD V20.D2, V17.D2, V17.D2
-	VADD V20.D2, V18.D2, V18.D2
-	VADD V20.D2, V19.D2, V19.D2
-	VADD V20.D2, V16.D2, V16.D2
-	FMOVQ F17, (R1)
-	FMOVQ F18, 16(R1)
-	FMOVQ F19, 32(R1)
-	FMOVQ F16, 48(R1)
+	ADD $8, R8
+	ADD $8, R9
+	SUB $1, R10
+	CBNZ R10, ramp
+	FMOVD (R3), F16
+	VDUP V16.D[0], V16.D2
+	FMOVQ 576(R20), F17 // 4.50359963e+15
+	WORD $0x4e71d612 // fadd v18.2d, v16.2d, v17.2d
+	WORD $0x4e71d613 // fadd v19.2d, v16.2d, v17.2d
+	WORD $0x4e71d614 // fadd v20.2d, v16.2d, v17.2d
+	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
+	WORD $0x4ef2f492 // fmin v18.2d, v4.2d, v18.2d
+	WORD $0x4ef3f4b3 // fmin v19.2d, v5.2d, v19.2d
+	WORD $0x4ef4f4d4 // fmin v20.2d, v6.2d, v20.2d
+	WORD $0x4ef0f4f0 // fmin v16.2d, v7.2d, v16.2d
+	FMOVQ 1344(R20), F17 // the mantissa
+	VAND V17.B16, V18.B16, V18.B16
+	VAND V17.B16, V19.B16, V19.B16
+	VAND V17.B16, V20.B16, V20.B16
+	VAND V17.B16, V16.B16, V16.B16
+	FMOVD locatedColumn_first(R0), F17
+	VDUP V17.D[0], V17.D2
+	VADD V17.D2, V18.D2, V18.D2
+	VADD V17.D2, V19.D2, V19.D2
+	VADD V17.D2, V20.D2, V20.D2
+	VADD V17.D2, V16.D2, V16.D2
+	FMOVQ F18, (R4)
+	FMOVQ F19, 16(R4)
+	FMOVQ F20, 32(R4)
+	FMOVQ F16, 48(R4)
 	WORD $0x4ee8d410 // fsub v16.2d, v0.2d, v8.2d
 	WORD $0x4ee9d431 // fsub v17.2d, v1.2d, v9.2d
 	WORD $0x4eead452 // fsub v18.2d, v2.2d, v10.2d
@@ -10666,64 +10686,88 @@ piece:
 	WORD $0x4ef3f610 // fmin v16.2d, v16.2d, v19.2d
 	WORD $0x4ef3f631 // fmin v17.2d, v17.2d, v19.2d
 	WORD $0x4ef3f652 // fmin v18.2d, v18.2d, v19.2d
-	FMOVQ F21, (R2)
-	FMOVQ F16, 16(R2)
-	FMOVQ F17, 32(R2)
-	FMOVQ F18, 48(R2)
-	ADD $64, R1
-	ADD $64, R2
-	ADD $64, R3
-	SUB $64, R4
-	CMP $64, R4
+	FMOVQ F21, (R5)
+	FMOVQ F16, 16(R5)
+	FMOVQ F17, 32(R5)
+	FMOVQ F18, 48(R5)
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUB $64, R7
+	CMP $64, R7
 	BGE group
 
 groupDone:
+	MOVD $256, R2
+	MOVD indexes+0(FP), R19
+	ADD R19, R2
+	MOVD R2, indexes+0(FP)
+	MOVD $256, R2
+	MOVD values+8(FP), R19
+	ADD R19, R2
+	MOVD R2, values+8(FP)
+	MOVD $locatedColumn__size, R19
+	ADD R19, R0
+	SUB $1, R1
+	CBNZ R1, column
 	RET
 
-// func locateCodesNEONF64(indexes *int32, values, x *float64, first *int, width int, levels float64)
+// func locateCodesNEONF64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 //
-// Gives first+x and a value of one where x is a whole number below levels, and otherwise first and zero.
+// Gives first+x and a value of one where x is one of its column's levels, and otherwise first and zero.
 TEXT ·locateCodesNEONF64(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R20
-	MOVD first+24(FP), R0
-	MOVD indexes+0(FP), R1
-	MOVD values+8(FP), R2
-	MOVD x+16(FP), R3
-	MOVD width+32(FP), R4
-	CMP $64, R4
+	MOVD columns+24(FP), R0
+	MOVD count+32(FP), R1
+
+column:
+	MOVD panel+16(FP), R2
+	MOVD locatedColumn_feature(R0), R19
+	ADD R19, R2
+	MOVD locatedColumn_last(R0), R3
+	MOVD indexes+0(FP), R4
+	MOVD values+8(FP), R5
+	MOVD R2, R6
+	MOVD width+40(FP), R7
+	CMP $64, R7
 	BLT groupDone
 
 group:
-	FMOVQ (R3), F0
-	FMOVQ 16(R3), F1
-	FMOVQ 32(R3), F2
-	FMOVQ 48(R3), F3
+	FMOVQ (R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
 	FMOVQ 576(R20), F4 // 4.50359963e+15
 	WORD $0x4e64d405 // fadd v5.2d, v0.2d, v4.2d
 	WORD $0x4e64d426 // fadd v6.2d, v1.2d, v4.2d
 	WORD $0x4e64d447 // fadd v7.2d, v2.2d, v4.2d
 	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	FMOVQ 80(R20), F10 // 1
-	WORD $0x6ee0e50b // fcmgt v11.2d, v8.2d, v0.2d
-	VBSL V10.B16, V9.B16, V11.B16
-	WORD $0x6ee1e50c // fcmgt v12.2d, v8.2d, v1.2d
-	VBSL V10.B16, V9.B16, V12.B16
-	WORD $0x6ee2e50d // fcmgt v13.2d, v8.2d, v2.2d
-	VBSL V10.B16, V9.B16, V13.B16
-	WORD $0x6ee3e50e // fcmgt v14.2d, v8.2d, v3.2d
-	VBSL V10.B16, V9.B16, V14.B16
-	FMOVD levels+40(FP), F8
+	FMOVD (R3), F8
 	VDUP V8.D[0], V8.D2
-	WORD $0x6ee0e50a // fcmgt v10.2d, v8.2d, v0.2d
-	VBSL V9.B16, V11.B16, V10.B16
-	WORD $0x6ee1e50b // fcmgt v11.2d, v8.2d, v1.2d
-	VBSL V9.B16, V12.B16, V11.B16
-	WORD $0x6ee2e50c // fcmgt v12.2d, v8.2d, v2.2d
-	VBSL V9.B16, V13.B16, V12.B16
-	WORD $0x6ee3e50d // fcmgt v13.2d, v8.2d, v3.2d
-	VBSL V9.B16, V14.B16, V13.B16
+	FMOVQ 80(R20), F9 // 1
+	WORD $0x4e69d50a // fadd v10.2d, v8.2d, v9.2d
+	WORD $0x4e69d50b // fadd v11.2d, v8.2d, v9.2d
+	WORD $0x4e69d50c // fadd v12.2d, v8.2d, v9.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	VMOVI $0, V9.B16
+	VMOVI $0, V13.B16
+	FMOVQ 80(R20), F14 // 1
+	WORD $0x6ee0e52f // fcmgt v15.2d, v9.2d, v0.2d
+	VBSL V14.B16, V13.B16, V15.B16
+	WORD $0x6ee1e530 // fcmgt v16.2d, v9.2d, v1.2d
+	VBSL V14.B16, V13.B16, V16.B16
+	WORD $0x6ee2e531 // fcmgt v17.2d, v9.2d, v2.2d
+	VBSL V14.B16, V13.B16, V17.B16
+	WORD $0x6ee3e532 // fcmgt v18.2d, v9.2d, v3.2d
+	VBSL V14.B16, V13.B16, V18.B16
+	WORD $0x6ee0e549 // fcmgt v9.2d, v10.2d, v0.2d
+	VBSL V13.B16, V15.B16, V9.B16
+	WORD $0x6ee1e56a // fcmgt v10.2d, v11.2d, v1.2d
+	VBSL V13.B16, V16.B16, V10.B16
+	WORD $0x6ee2e58b // fcmgt v11.2d, v12.2d, v2.2d
+	VBSL V13.B16, V17.B16, V11.B16
+	WORD $0x6ee3e50c // fcmgt v12.2d, v8.2d, v3.2d
+	VBSL V13.B16, V18.B16, V12.B16
 	FMOVQ 576(R20), F8 // 4.50359963e+15
 	WORD $0x4ee8d4ae // fsub v14.2d, v5.2d, v8.2d
 	WORD $0x4ee8d4cf // fsub v15.2d, v6.2d, v8.2d
@@ -10740,49 +10784,61 @@ group:
 	VAND V0.B16, V8.B16, V8.B16
 	VMOVI $0, V0.B16
 	WORD $0x6ee0e5c1 // fcmgt v1.2d, v14.2d, v0.2d
-	VBSL V10.B16, V9.B16, V1.B16
+	VBSL V9.B16, V13.B16, V1.B16
 	WORD $0x6ee0e5e2 // fcmgt v2.2d, v15.2d, v0.2d
-	VBSL V11.B16, V9.B16, V2.B16
+	VBSL V10.B16, V13.B16, V2.B16
 	WORD $0x6ee0e603 // fcmgt v3.2d, v16.2d, v0.2d
-	VBSL V12.B16, V9.B16, V3.B16
-	WORD $0x6ee0e50a // fcmgt v10.2d, v8.2d, v0.2d
-	VBSL V13.B16, V9.B16, V10.B16
-	FMOVQ F1, (R2)
-	FMOVQ F2, 16(R2)
-	FMOVQ F3, 32(R2)
-	FMOVQ F10, 48(R2)
+	VBSL V11.B16, V13.B16, V3.B16
+	WORD $0x6ee0e509 // fcmgt v9.2d, v8.2d, v0.2d
+	VBSL V12.B16, V13.B16, V9.B16
+	FMOVQ F1, (R5)
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 32(R5)
+	FMOVQ F9, 48(R5)
 	VMOVI $0, V0.B16
 	WORD $0x6ee0e428 // fcmgt v8.2d, v1.2d, v0.2d
-	VBSL V9.B16, V5.B16, V8.B16
+	VBSL V13.B16, V5.B16, V8.B16
 	WORD $0x6ee0e441 // fcmgt v1.2d, v2.2d, v0.2d
-	VBSL V9.B16, V6.B16, V1.B16
+	VBSL V13.B16, V6.B16, V1.B16
 	WORD $0x6ee0e462 // fcmgt v2.2d, v3.2d, v0.2d
-	VBSL V9.B16, V7.B16, V2.B16
-	WORD $0x6ee0e543 // fcmgt v3.2d, v10.2d, v0.2d
-	VBSL V9.B16, V4.B16, V3.B16
+	VBSL V13.B16, V7.B16, V2.B16
+	WORD $0x6ee0e523 // fcmgt v3.2d, v9.2d, v0.2d
+	VBSL V13.B16, V4.B16, V3.B16
 	FMOVQ 1344(R20), F0 // the mantissa
 	VAND V0.B16, V8.B16, V8.B16
 	VAND V0.B16, V1.B16, V1.B16
 	VAND V0.B16, V2.B16, V2.B16
 	VAND V0.B16, V3.B16, V3.B16
-	FMOVD (R0), F0
+	FMOVD locatedColumn_first(R0), F0
 	VDUP V0.D[0], V0.D2
 	VADD V0.D2, V8.D2, V8.D2
 	VADD V0.D2, V1.D2, V1.D2
 	VADD V0.D2, V2.D2, V2.D2
 	VADD V0.D2, V3.D2, V3.D2
-	FMOVQ F8, (R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD $64, R1
-	ADD $64, R2
-	ADD $64, R3
-	SUB $64, R4
-	CMP $64, R4
+	FMOVQ F8, (R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUB $64, R7
+	CMP $64, R7
 	BGE group
 
 groupDone:
+	MOVD $256, R2
+	MOVD indexes+0(FP), R19
+	ADD R19, R2
+	MOVD R2, indexes+0(FP)
+	MOVD $256, R2
+	MOVD values+8(FP), R19
+	ADD R19, R2
+	MOVD R2, values+8(FP)
+	MOVD $locatedColumn__size, R19
+	ADD R19, R0
+	SUB $1, R1
+	CBNZ R1, column
 	RET
 
 // func prefixSumsNEONF64(dst, src *float64, rows, width, stride int)

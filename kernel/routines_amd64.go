@@ -69,8 +69,8 @@ func avx512F32() *routines[float32] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX512F32
 	r.loss[Poisson] = poissonAVX512F32
 	r.loss[Pinball] = pinballAVX512F32
-	r.locateRamps = locateRampsAVX512F32
-	r.locateCodes = locateCodesAVX512F32
+	r.locate[rampIndex] = locateRampsAVX512F32
+	r.locate[codeIndex] = locateCodesAVX512F32
 	r.prefixSums = prefixSumsAVX512F32
 	r.suffixSums = suffixSumsAVX512F32
 	r.gather[rampIndex] = gatherRampsAVX512F32
@@ -212,10 +212,10 @@ func poissonAVX512F32(delta, out, target, weight, sums *float32, rows, width int
 func pinballAVX512F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
-func locateRampsAVX512F32(indexes *int32, values, x, pieces *float32, first *int, rows, width int)
+func locateRampsAVX512F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesAVX512F32(indexes *int32, values, x *float32, first *int, width int, levels float32)
+func locateCodesAVX512F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsAVX512F32(dst, src *float32, rows, width, stride int)
@@ -296,8 +296,8 @@ func avx512F64() *routines[float64] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX512F64
 	r.loss[Poisson] = poissonAVX512F64
 	r.loss[Pinball] = pinballAVX512F64
-	r.locateRamps = locateRampsAVX512F64
-	r.locateCodes = locateCodesAVX512F64
+	r.locate[rampIndex] = locateRampsAVX512F64
+	r.locate[codeIndex] = locateCodesAVX512F64
 	r.prefixSums = prefixSumsAVX512F64
 	r.suffixSums = suffixSumsAVX512F64
 	r.gather[rampIndex] = gatherRampsAVX512F64
@@ -436,10 +436,10 @@ func poissonAVX512F64(delta, out, target, weight, sums *float64, rows, width int
 func pinballAVX512F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
-func locateRampsAVX512F64(indexes *int32, values, x, pieces *float64, first *int, rows, width int)
+func locateRampsAVX512F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesAVX512F64(indexes *int32, values, x *float64, first *int, width int, levels float64)
+func locateCodesAVX512F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsAVX512F64(dst, src *float64, rows, width, stride int)
@@ -510,8 +510,8 @@ func avx2F32() *routines[float32] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX2F32
 	r.loss[Poisson] = poissonAVX2F32
 	r.loss[Pinball] = pinballAVX2F32
-	r.locateRamps = locateRampsAVX2F32
-	r.locateCodes = locateCodesAVX2F32
+	r.locate[rampIndex] = locateRampsAVX2F32
+	r.locate[codeIndex] = locateCodesAVX2F32
 	r.prefixSums = prefixSumsAVX2F32
 	r.suffixSums = suffixSumsAVX2F32
 	r.gather[rampIndex] = gatherRampsAVX2F32
@@ -651,10 +651,10 @@ func poissonAVX2F32(delta, out, target, weight, sums *float32, rows, width int, 
 func pinballAVX2F32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
-func locateRampsAVX2F32(indexes *int32, values, x, pieces *float32, first *int, rows, width int)
+func locateRampsAVX2F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesAVX2F32(indexes *int32, values, x *float32, first *int, width int, levels float32)
+func locateCodesAVX2F32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsAVX2F32(dst, src *float32, rows, width, stride int)
@@ -728,8 +728,8 @@ func avx2F64() *routines[float64] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyAVX2F64
 	r.loss[Poisson] = poissonAVX2F64
 	r.loss[Pinball] = pinballAVX2F64
-	r.locateRamps = locateRampsAVX2F64
-	r.locateCodes = locateCodesAVX2F64
+	r.locate[rampIndex] = locateRampsAVX2F64
+	r.locate[codeIndex] = locateCodesAVX2F64
 	r.prefixSums = prefixSumsAVX2F64
 	r.suffixSums = suffixSumsAVX2F64
 	r.gather[rampIndex] = gatherRampsAVX2F64
@@ -868,10 +868,10 @@ func poissonAVX2F64(delta, out, target, weight, sums *float64, rows, width int, 
 func pinballAVX2F64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
-func locateRampsAVX2F64(indexes *int32, values, x, pieces *float64, first *int, rows, width int)
+func locateRampsAVX2F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesAVX2F64(indexes *int32, values, x *float64, first *int, width int, levels float64)
+func locateCodesAVX2F64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsAVX2F64(dst, src *float64, rows, width, stride int)

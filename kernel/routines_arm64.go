@@ -63,8 +63,8 @@ func neonF32() *routines[float32] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyNEONF32
 	r.loss[Poisson] = poissonNEONF32
 	r.loss[Pinball] = pinballNEONF32
-	r.locateRamps = locateRampsNEONF32
-	r.locateCodes = locateCodesNEONF32
+	r.locate[rampIndex] = locateRampsNEONF32
+	r.locate[codeIndex] = locateCodesNEONF32
 	r.prefixSums = prefixSumsNEONF32
 	r.suffixSums = suffixSumsNEONF32
 	r.gather[rampIndex] = gatherRampsNEONF32
@@ -204,10 +204,10 @@ func poissonNEONF32(delta, out, target, weight, sums *float32, rows, width int, 
 func pinballNEONF32(delta, out, target, weight, sums *float32, rows, width int, limit float32)
 
 //go:noescape
-func locateRampsNEONF32(indexes *int32, values, x, pieces *float32, first *int, rows, width int)
+func locateRampsNEONF32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesNEONF32(indexes *int32, values, x *float32, first *int, width int, levels float32)
+func locateCodesNEONF32(indexes *int32, values, panel *float32, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsNEONF32(dst, src *float32, rows, width, stride int)
@@ -282,8 +282,8 @@ func neonF64() *routines[float64] {
 	r.loss[SoftmaxEntropy] = softmaxEntropyNEONF64
 	r.loss[Poisson] = poissonNEONF64
 	r.loss[Pinball] = pinballNEONF64
-	r.locateRamps = locateRampsNEONF64
-	r.locateCodes = locateCodesNEONF64
+	r.locate[rampIndex] = locateRampsNEONF64
+	r.locate[codeIndex] = locateCodesNEONF64
 	r.prefixSums = prefixSumsNEONF64
 	r.suffixSums = suffixSumsNEONF64
 	r.gather[rampIndex] = gatherRampsNEONF64
@@ -422,10 +422,10 @@ func poissonNEONF64(delta, out, target, weight, sums *float64, rows, width int, 
 func pinballNEONF64(delta, out, target, weight, sums *float64, rows, width int, limit float64)
 
 //go:noescape
-func locateRampsNEONF64(indexes *int32, values, x, pieces *float64, first *int, rows, width int)
+func locateRampsNEONF64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
-func locateCodesNEONF64(indexes *int32, values, x *float64, first *int, width int, levels float64)
+func locateCodesNEONF64(indexes *int32, values, panel *float64, columns *locatedColumn, count, width int)
 
 //go:noescape
 func prefixSumsNEONF64(dst, src *float64, rows, width, stride int)

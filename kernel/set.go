@@ -22,8 +22,7 @@ type routines[T Float] struct {
 	activateWithSlopes      [activationCount]func(values, slopes *T, rows, width int)
 	loss                    [lossCount]func(delta, out, target, weight, sums *T, rows, width int, limit T)
 
-	locateRamps     func(indexes *int32, values, x, pieces *T, first *int, rows, width int)
-	locateCodes     func(indexes *int32, values, x *T, first *int, width int, levels T)
+	locate          [sparseIndex]func(indexes *int32, values, panel *T, columns *locatedColumn, count, width int)
 	gather, scatter [indexKinds]lookupRoutine[T]
 	prefixSums      func(dst, src *T, rows, width, stride int)
 	suffixSums      func(dst, src *T, rows, width, stride int)

@@ -1,23 +1,10 @@
 package main
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 func lookupRoutines() []routine {
 	const sumsSignature = "dst, src *T, rows, width, stride int"
 	routines := []routine{
-		{
-			name: "locateRamps", slot: "locateRamps", body: locateRamps,
-			signature: "indexes *int32, values, x, pieces *T, first *int, rows, width int",
-			doc:       "Finds the last of the pieces that starts by x, counting from first, and how far x is up it.",
-		},
-		{
-			name: "locateCodes", slot: "locateCodes", body: locateCodes,
-			signature: "indexes *int32, values, x *T, first *int, width int, levels T",
-			doc:       "Gives first+x and a value of one where x is a whole number below levels, and otherwise first and zero.",
-		},
 		{
 			name: "prefixSums", slot: "prefixSums", signature: sumsSignature, body: prefixSums,
 			doc: "Sets each of rows+1 rows of dst to the sum of the rows of src before it.",
@@ -40,61 +27,6 @@ func lookupRoutines() []routine {
 			})
 	}
 	return routines
-}
-
-// rounder is a number whose last bit is worth one, so that adding a whole number
-// to it leaves that number in the low bits.
-func rounder(f *formula) *value { return f.constant(math.Ldexp(1, f.fn.mantissaBits)) }
-
-// storeIndex stores first+n as an integer, given the rounder plus n.
-func storeIndex(f *formula, rounded *value) {
-	n := rounded.apply(opAnd, f.bits(1<<f.fn.mantissaBits-1, "the mantissa"))
-	f.store("indexes", n.apply(opAddBits, f.parameter("first")))
-}
-
-func locateRamps(f *function) {
-	f.bind("first", f.registerWith(f.arg("first")).at(0))
-	f.across([]string{"indexes", "values", "x"}, func(s *sweep) {
-		x, piece := s.loaded("x"), f.registerWith(f.arg("pieces"))
-		f.bind("start", piece.at(0))
-		f.bind("slope", piece.at(f.bytes))
-		index := s.variableFrom(rounder)
-		start := s.variableFrom(func(f *formula) *value { return f.parameter("start") })
-		slope := s.variableFrom(func(f *formula) *value { return f.parameter("slope") })
-
-		next, one := f.takeVectors(3), f.takeVector() // the next piece's index, start and slope
-		f.move(next[0], index[0])
-		f.loadConstant(one, f.bits(1), "1")
-		f.repeat("piece", f.arg("rows"), func() {
-			f.broadcast(next[1], f.arg("start"))
-			f.broadcast(next[2], f.arg("slope"))
-			for n := range x {
-				f.replaceUnlessLess(x[n], next[1], []vector{index[n], start[n], slope[n]}, next)
-			}
-			f.apply(opAdd, next[0], next[0], one)
-			f.add(piece, immediate(2*f.bytes))
-		})
-		f.releaseVectors(append(next, one)...)
-		f.releaseRegisters(piece)
-		s.once(func(f *formula) {
-			storeIndex(f, f.get(index))
-			f.store("values", f.get(x).minus(f.get(start)).times(f.get(slope)).between(0, 1))
-		})
-	})
-}
-
-func locateCodes(f *function) {
-	f.bind("first", f.registerWith(f.arg("first")).at(0))
-	f.across([]string{"indexes", "values", "x"}, func(s *sweep) {
-		s.once(func(f *formula) {
-			x, zero := f.load("x"), f.constant(0)
-			rounded := x.plus(rounder(f))
-			valid := ifLess(x, f.parameter("levels"), x.ifNegative(zero, f.constant(1)), zero)
-			valid = rounded.minus(rounder(f)).minus(x).abs().ifPositive(zero, valid)
-			f.store("values", valid)
-			storeIndex(f, valid.ifPositive(rounded, zero))
-		})
-	})
 }
 
 func prefixSums(f *function) {

@@ -59,6 +59,7 @@ func layerRoutines(t target) []routine {
 	routines := []routine{product(), dots(), transpose(), standardise(), forwardRow()}
 	routines = append(routines, activationRoutines()...)
 	routines = append(routines, lossRoutines()...)
+	routines = append(routines, locateRoutines()...)
 	routines = append(routines, lookupRoutines()...)
 	if t.precision == single {
 		routines = append(routines, narrow())

@@ -199,6 +199,12 @@ type machine interface {
 	addQuads(to []address, sources []vector)
 }
 
+// permutingMachine is a machine whose vector is a line, and can serve as a table.
+type permutingMachine interface {
+	// permute sets each lane of dst to the lane of table that the low bits of indexes name.
+	permute(dst, table, indexes vector)
+}
+
 // pairedMachine is a machine with bfloat16 products.
 type pairedMachine interface {
 	// mulAddPairs adds both products of the two bfloat16 values in each lane.

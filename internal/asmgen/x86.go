@@ -197,6 +197,10 @@ func (m *x86) mulAddLoaded(sum vector, a address, scalar vector) {
 	m.f.emit("VFMADD231%s %s, %s, %s", m.packed, m.memory(a), m.v(scalar), m.v(sum))
 }
 
+func (m *x86) permute(dst, table, indexes vector) {
+	m.f.emit("VPERM%s %s, %s, %s", m.packed, m.v(table), m.v(indexes), m.v(dst))
+}
+
 // mulAddPairs spells out the EVEX encoding, which Go's assembler lacks.
 func (m *x86) mulAddPairs(sum, a, b vector) {
 	inverted := func(r vector, bit int) uint32 { return ^uint32(r) >> bit & 1 }
