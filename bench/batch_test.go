@@ -3,12 +3,35 @@ package bench
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rprop/rprop"
 	"github.com/rprop/rprop/internal/workload"
 )
+
+// handOff returns the seconds that a write takes to reach another core. It is several
+// times as long between cores that share no cache, and longer still if one is taken.
+func handOff() float64 {
+	const trips = 2000
+	var turn atomic.Int32
+	pass := func(own int32) {
+		for range trips {
+			for spins := 1; turn.Load() != own; spins++ {
+				if spins%(1<<16) == 0 {
+					runtime.Gosched()
+				}
+			}
+			turn.Store(1 - own)
+		}
+	}
+	return fastest(3, func() {
+		go pass(0)
+		pass(1)
+	}) / (2 * trips)
+}
 
 // BenchmarkBatches reports the time of a pass in batches over that of an epoch on
 // the whole set, with as many workers.
@@ -26,6 +49,9 @@ func BenchmarkBatches(b *testing.B) {
 				}
 				b.ReportMetric(batchesTime/wholeTime, "batches/whole")
 				b.ReportMetric(1e6*batchesTime/float64(batches.Batches()), "µs/update")
+				if config.Workers > 1 {
+					b.ReportMetric(1e9*handOff(), "ns/hand-off")
+				}
 			})
 		}
 	}
