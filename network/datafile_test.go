@@ -57,7 +57,7 @@ func opened[T Float](t *testing.T, contents []byte) (*Data[T], error) {
 }
 
 func TestPanelsOnDiskAreThoseInMemory(t *testing.T) {
-	for _, shape := range [][2]int{{1, 1}, {65, 2}, {2*pileBytes/4/300 + 37, 300}} {
+	for _, shape := range [][2]int{{1, 1}, {65, 2}, {diskPileBytes/4/300 + 37, 300}} {
 		x, y, weights := mixedRows(shape[0], shape[1])
 		for _, opts := range []PackOptions{{Weights: weights}, {Rows: []int{0, shape[0] - 1, 0}, InOrder: true}} {
 			inMemory, err := Pack[float32](x, y, opts)

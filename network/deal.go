@@ -10,8 +10,9 @@ import (
 // packed in two sweeps. The first reads them in rising order, and deals each to the
 // pile of panels that it will end up in. The second puts each pile in order, in memory.
 
-// pileBytes is about the size of a pile.
-const pileBytes = 8 << 20
+// A pile is about pileBytes, or diskPileBytes in a file, of which each pile keeps a large
+// page resident while it is dealt to.
+const pileBytes, diskPileBytes = 8 << 20, 32 << 20
 
 // mayBeOnDisk reports whether packing should avoid random access.
 func (p *packer[T, S]) mayBeOnDisk() bool {
@@ -21,11 +22,20 @@ func (p *packer[T, S]) mayBeOnDisk() bool {
 // packInPiles has the same result as a plain run of p.
 func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 	d, features := p.stored, p.stored.Features()
-	pileRows := (1 + pileBytes/(p.taskRows*features*sizeOf[T]())) * p.taskRows
+	pileRows := p.rowsIn(pileBytes)
+	if d.Block.OnDisk() {
+		pileRows = p.rowsIn(diskPileBytes)
+	}
 	if err := p.deal(pool, pileRows); err != nil {
 		return err
 	}
-	p.pile, p.slots = make([]T, min(pileRows, d.Rows)*features), make([]int32, min(pileRows, d.Rows))
+	p.slots = make([]int32, min(pileRows, d.Rows))
+	if block := scratch.Anonymous(len(p.slots) * features * sizeOf[T]()); block != nil { // which leaves no garbage resident
+		defer block.Close()
+		p.pile = scratch.Values[T](block)
+	} else {
+		p.pile = make([]T, len(p.slots)*features)
+	}
 	for ; p.pileStart < d.Rows && !p.faulty.Load() && !parallel.Stopped(p.stop); p.pileStart += min(pileRows, d.Rows-p.pileStart) {
 		rows := min(pileRows, d.Rows-p.pileStart)
 		panels := d.Values[p.pileStart*features:][:roundUp(rows, kernel.PanelRows[T]())*features]
@@ -35,14 +45,15 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 		}
 		clear(panels[len(panels)-d.PanelLength():]) // whose last lines may get no rows
 		pool.Run((rows-1)/p.taskRows+1, p)
-		p.evict()
+		d.Block.Evict()
+		p.arena.Evict()
 	}
 	return nil
 }
 
-func (p *packer[T, S]) evict() {
-	p.stored.Block.Evict()
-	p.arena.Evict()
+// rowsIn returns the whole tasks of rows that take about so many bytes.
+func (p *packer[T, S]) rowsIn(bytes int) int {
+	return (1 + bytes/(p.taskRows*p.stored.Features()*sizeOf[T]())) * p.taskRows
 }
 
 // deal stages each row in the next free slot of its pile.
@@ -53,13 +64,16 @@ func (p *packer[T, S]) deal(pool *parallel.Pool, pileRows int) error {
 	if err != nil {
 		return err
 	}
+	defer p.stored.Block.Evict()
 	job := &dealer[T, S]{packer: p, pileRows: pileRows}
 	dealt, row := make([]int32, (len(places)-1)/pileRows+1), 0
-	for first := 0; first < len(places) && !parallel.Stopped(p.stop); first += len(job.moves) {
-		arena.Evict()
-		p.stored.Block.Evict()
+	const roundBytes = 4 << 20
+	for round, first := 1, 0; first < len(places) && !parallel.Stopped(p.stop); round, first = round+1, first+len(job.moves) {
+		if arena.Evict(); round%(len(dealt)/2+1) == 0 { // it costs a fault for each pile
+			p.stored.Block.Evict()
+		}
 		job.moves = job.moves[:0]
-		for i, place := range places[first:][:min(2*pileRows, len(places)-first)] {
+		for i, place := range places[first:][:min(p.rowsIn(roundBytes), len(places)-first)] {
 			for int(ends[row]) <= first+i {
 				row++
 			}

@@ -144,7 +144,7 @@ func (d *Data[T]) Hold(first, end, ranks int) {
 	if !block.OnDisk() || !d.use(first, end) {
 		return
 	}
-	if share := len(scratch.Values[byte](block)) / ranks; block.Trim(share + share/16 + scratch.ResidentBytes) {
+	if share := len(scratch.Values[byte](block)) / ranks; block.Trim(share + share/8 + scratch.ResidentBytes) {
 		d.use(first, end)
 	}
 }

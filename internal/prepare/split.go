@@ -41,8 +41,8 @@ func (s Split) Held() int {
 // about the same nth of each part, whichever is left out. So a rank that computes one nth
 // of each update on the whole set, and of each part's loss, needs the same rows for every fold.
 func (s Split) Without(part int, interleaved bool) (spans []network.Span) {
-	const stripeRows, mostStripes = 1 << 14, 64 // in a part, on average
-	const grain = 64                            // a panel, which it is slower to start within
+	const stripeRows, mostStripes = 1 << 11, 256 // in a part, on average
+	const grain = 64                             // a panel, which it is slower to start within
 	bounds, stripes := slices.Concat([]int{0}, s.Ends, []int{len(s.Rows)}), 1
 	if interleaved && len(s.Ends) > 1 {
 		stripes = min(max(len(s.Rows)/len(s.Ends)/stripeRows, 1), mostStripes)
