@@ -58,6 +58,27 @@ func FitMatrix[T Float](ctx context.Context, x, y network.Matrix[T], opts Option
 	return fit(ctx, given, &opts, search.Default())
 }
 
+// FitData is [FitMatrix] for packed rows, such as those of [network.OpenData], in their packed
+// order and with their weights. The model takes rows as they were packed, after any scaling.
+func FitData[T Float](ctx context.Context, data *network.Data[T], opts Options) (*Model[T], Report, error) {
+	if data == nil || data.Rows() == 0 {
+		return FitMatrix(ctx, network.Matrix[T]{}, network.Matrix[T]{}, opts)
+	}
+	arena := scratch.NewArena(scratch.Place(opts.Scratch), fmt.Sprintf("unpacking %d rows", data.Rows()))
+	defer arena.Close()
+	rows, err := prepare.Unpack(arena, data)
+	if rows.Weights != nil {
+		if opts.RowWeights != nil {
+			err = fmt.Errorf("%w: RowWeights is set, but the data has weights", ErrSetting)
+		}
+		opts.RowWeights = rows.Weights
+	}
+	if err != nil {
+		return nil, Report{}, cluster.Agree(opts.Cluster, err, nil)
+	}
+	return FitMatrix(ctx, rows.X, rows.Y, opts)
+}
+
 func fit[T Float](ctx context.Context, given givenSet[T], opts *Options, method search.Method) (*Model[T], Report, error) {
 	began := time.Now()
 	if err := opts.check(given.labelled); err != nil {
@@ -135,7 +156,7 @@ func fitIn[P, T Float](ctx context.Context, p *problem[T], method *search.Method
 	if err := f.weigh(); err != nil {
 		return nil, Report{}, err
 	}
-	f.close() // which leaves the packed rows' memory to the report
+	f.close() // which leaves the memory of the rows and the trainers to the model and the report
 	model, err := f.model(keptNetworks)
 	if err != nil {
 		return nil, Report{}, err

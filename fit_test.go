@@ -473,3 +473,31 @@ func TestAJobTooLargeForMemoryIsRefused(t *testing.T) {
 	assert.ErrorIs(t, err, memory.ErrShort)
 	assert.ErrorContains(t, err, "training 1200 networks on 20 rows of 3 inputs needs")
 }
+
+func TestFitDataIsFitMatrixOnTheRowsAsPacked(t *testing.T) {
+	const rows = 150
+	dense, values := saddle(1, rows, 0.1)
+	labels, weights, starts := make([]int, rows), make([]float64, rows), upTo(rows+1)
+	indexes, entries := make([]int32, rows), make([]float64, rows)
+	for r := range rows {
+		labels[r], weights[r], indexes[r], entries[r] = r%3, float64(1+r%4), int32(r%5), float64(r)
+	}
+	x := network.Sparse(network.Rows(dense), starts, indexes, entries, 5)
+	for _, y := range []network.Matrix[float64]{network.Rows(values), network.OneHot[float64](labels, 3)} {
+		data, err := network.Pack[float64](x, y, network.PackOptions{Weights: weights, InOrder: true})
+		require.NoError(t, err)
+		data, err = data.Slice(network.Span{First: 7, End: rows})
+		require.NoError(t, err)
+		opts := Options{Hidden: []int{4}, Epochs: 3}
+		got, _, err := FitData(t.Context(), data, opts)
+		require.NoError(t, err)
+		opts.RowWeights = weights[7:]
+		want, _, err := FitMatrix(t.Context(), x.Slice(7, rows), y.Slice(7, rows), opts)
+		require.NoError(t, err)
+		assert.Equal(t, savedBytes(t, want), savedBytes(t, got))
+		_, _, err = FitData(t.Context(), data, opts)
+		require.ErrorIs(t, err, ErrSetting)
+	}
+	_, _, err := FitData[float32](t.Context(), nil, Options{})
+	assert.ErrorIs(t, err, ErrShape)
+}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // Batch holds some rows of a file, encoded, end to end. See [Flat] for the fields they share.
@@ -134,9 +135,13 @@ func (r *Reader) encodeRow(b *Batch, row *cursor) error {
 			return err
 		}
 		b.Weights = append(b.Weights, weight)
+	} else if p := r.file.packed; p != nil && p.weights != nil {
+		b.Weights = append(b.Weights, p.weights[row.line-1])
 	}
 	if r.group >= 0 {
 		b.groups.add(row.cell(r.group))
+	} else if p := r.file.packed; p != nil && p.groups != nil {
+		b.groups.add(strconv.AppendInt(make([]byte, 0, 20), int64(p.groups[row.line-1]), 10))
 	}
 	for _, place := range r.kept {
 		b.kept.add(row.original(place))

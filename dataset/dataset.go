@@ -1,7 +1,8 @@
 // Package dataset turns files into the rows of numbers that a network takes.
 //
 // It reads tables of text, FANN, Proben1 and libsvm files, and IDX and NumPy
-// arrays, gzipped or not, and tells them apart by their content. A [Format] adds
+// arrays and the packed tables of [Flat.WriteTo], gzipped or not,
+// and tells them apart by their content. A [Format] adds
 // another kind of file.
 //
 // [Read] loads a training file. It works out what each column holds, and
@@ -18,6 +19,7 @@ import (
 	"io"
 	"math/bits"
 
+	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/internal/task"
 )
@@ -114,6 +116,8 @@ type Set[T Float] struct {
 
 // Flat is a [Set] whose rows lie end to end in one array.
 type Flat[T Float] struct {
+	private[*scratch.Block] // that holds X or the sparse values, if they are on disk
+
 	Rows     int
 	X, Y     []T        // rows of [Encoding.Inputs] and of [Encoding.Outputs] values
 	Sparse   *Sparse[T] // in place of X, if the Encoding has a SparseWidth
@@ -126,9 +130,11 @@ type Flat[T Float] struct {
 	// has been subtracted from each input and, for regression, then from each output.
 	Origins []float64
 
-	arena  *scratch.Arena
-	xBlock *scratch.Block
+	arena   *scratch.Arena
+	compact bool // it is from ReadCompact
 }
+
+type private[V any] = pass.Private[V]
 
 // Sparse holds rows by their values that are not zero: those of row r are
 // Values[Starts[r]:Starts[r+1]], at the same part of Indexes, which rise.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 	"unicode/utf8"
+
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // loaded is a training file whose Encoding is settled.
@@ -251,9 +253,11 @@ func encodeRows[U, T Float](l *loaded[T]) (flat *Flat[U], err error) {
 	flat.Y = y.cells
 	l.y.clear()
 	if l.sparseRows != nil {
-		sparse := newSparseStore[U](flat.arena)
-		err := sparse.add(l.sparseRows, 1)
-		flat.Sparse = sparse.rows()
+		values := store[U]{arena: flat.arena}
+		err := appendConverted(&values, l.sparseRows.Values, 1, "the sparse values")
+		scratch.BlockOf(flat.arena, l.sparseRows.Values).Close()
+		flat.Sparse = &Sparse[U]{l.sparseRows.Starts, l.sparseRows.Indexes, values.cells}
+		flat.findBlock()
 		return flat, err
 	}
 	loadedWidth, width := len(l.inputs), l.encoding.Inputs()
@@ -265,7 +269,8 @@ func encodeRows[U, T Float](l *loaded[T]) (flat *Flat[U], err error) {
 		}
 		defer l.x.block.Close()
 	}
-	flat.X, flat.xBlock = x.cells[:flat.Rows*width:flat.Rows*width], x.block
+	flat.X = x.cells[: flat.Rows*width : flat.Rows*width]
+	flat.findBlock()
 	changes := func(in input) bool { return in.content != numbers || in.gaps > 0 && !l.coded }
 	if inPlace && len(l.kept) == loadedWidth && !slices.ContainsFunc(l.kept, changes) {
 		return flat, nil

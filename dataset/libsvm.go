@@ -228,7 +228,11 @@ func loadLibsvm(f *file, src Source, opts Options, stored *storedEncoding, arena
 	if len(rows.Indexes) == 0 {
 		return nil, nil, errNoRows
 	}
-	first, end := min(int(slices.Min(rows.Indexes)), 1), int(slices.Max(rows.Indexes))+1
+	first, end := 1, 0
+	for part := range slices.Chunk(rows.Indexes, blockValues) {
+		first, end = min(first, int(slices.Min(part))), max(end, int(slices.Max(part))+1)
+		arena.Sweep(4 * len(part))
+	}
 	inputs, sparse := end-first, rows
 	// A sparse value takes twice the room of a dense one.
 	if opts.Coded && !opts.Version1 && (int64(len(targets))*int64(inputs) > 2*int64(len(rows.Indexes)) || inputs >= maxColumns) {
@@ -246,6 +250,7 @@ func loadLibsvm(f *file, src Source, opts Options, stored *storedEncoding, arena
 				values[int(rows.Indexes[i])-first] = rows.Values[i]
 			}
 			values[inputs] = targets[done]
+			arena.Sweep(16 + 12*(rows.Starts[done+1]-rows.Starts[done]))
 			done++
 		}
 		return nil

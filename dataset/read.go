@@ -31,9 +31,11 @@ func Read[T Float](src Source, opts Options) (*Set[T], error) {
 func ReadFlat[T Float](src Source, opts Options) (flat *Flat[T], err error) {
 	arena := src.Scratch.arena()
 	defer func() { finishReading(arena, err) }()
-	l, err := load[T](src, opts, arena, false)
+	l, p, err := load[T](src, opts, arena, false)
 	if err != nil {
 		return nil, err
+	} else if p != nil {
+		return flatOf[T](p)
 	}
 	if c := l.needsFloat64(fewestBits); c != nil && isFloat32[T]() {
 		return nil, precisionError(c.name, c.span)
@@ -47,32 +49,49 @@ func ReadFlat[T Float](src Source, opts Options) (flat *Flat[T], err error) {
 func ReadCompact(src Source, opts Options) (narrow *Flat[float32], wide *Flat[float64], err error) {
 	arena := src.Scratch.arena()
 	defer func() { finishReading(arena, err) }()
-	l, err := load[float32](src, opts, arena, opts.Version1)
+	l, p, err := load[float32](src, opts, arena, opts.Version1)
 	switch {
 	case err != nil:
+	case p != nil:
+		return compactOf(p)
 	case opts.Version1:
 		narrow, err = encodeFromOrigins(l)
 	case l.needsFloat64(finestBits) != nil:
-		wide, err = encodeRows[float64](l)
+		if wide, err = encodeRows[float64](l); err == nil {
+			wide.compact = true
+		}
 	default:
 		narrow, err = encodeRows[float32](l)
 	}
 	return narrow, wide, err
 }
 
-// load reads all of a training file, and settles its Encoding.
-func load[T Float](src Source, opts Options, arena *scratch.Arena, fromOrigins bool) (*loaded[T], error) {
+// load reads all of a training file, and settles its Encoding, unless it is a packed table.
+func load[T Float](src Source, opts Options, arena *scratch.Arena, fromOrigins bool) (*loaded[T], *packed, error) {
 	if opts.Task != Auto && !opts.Task.known() {
-		return nil, fmt.Errorf("unknown task %s: choose from %s", quote(string(opts.Task)), strings.Join(task.Names, ", "))
+		return nil, nil, fmt.Errorf("unknown task %s: choose from %s", quote(string(opts.Task)), strings.Join(task.Names, ", "))
 	}
 	if opts.Version1 && len(src.Missing) > 0 {
-		return nil, errors.New("version 1 of the encoding cannot hold texts that mean a missing value")
+		return nil, nil, errors.New("version 1 of the encoding cannot hold texts that mean a missing value")
 	}
 	f, err := open(src, nil, allRows)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer f.close()
+	p := f.packed
+	if p == nil {
+		l, err := loadFile[T](f, src, opts, arena, fromOrigins)
+		return l, nil, err
+	}
+	if err := p.checkOptions(src, opts); err != nil {
+		return nil, nil, err
+	}
+	f.packed = nil // which would close it
+	return nil, p, nil
+}
+
+func loadFile[T Float](f *file, src Source, opts Options, arena *scratch.Arena, fromOrigins bool) (_ *loaded[T], err error) {
 	var stored storedEncoding
 	var sparse *Sparse[float64]
 	if f.sparse != nil {
@@ -155,11 +174,12 @@ func ReadFlatWith[T Float](src Source, e *Encoding) (flat *Flat[T], err error) {
 	}
 	flat = &Flat[T]{
 		Rows: r.summary.Rows, X: c.x.cells, Y: c.y.cells, Labels: c.labels.cells, Weights: c.weights.cells,
-		Groups: groups, Encoding: e, Summary: r.Summary(), arena: arena, xBlock: c.x.block,
+		Groups: groups, Encoding: e, Summary: r.Summary(), arena: arena,
 	}
 	if e.SparseWidth() > 0 {
 		flat.Sparse = c.sparse.rows()
 	}
+	flat.findBlock()
 	return flat, nil
 }
 
@@ -177,8 +197,12 @@ type collector[T Float] struct {
 func (c *collector[T]) add(b *Batch) error {
 	cause := describeSize(c.summary.Rows, c.encoding.Inputs(), b.progress)
 	var groups []float64
-	for row := 0; c.group >= 0 && row < b.Rows; row++ {
-		groups = append(groups, c.groupTerms.code(b.groups.cell(row), c.file.mark(c.group), 0))
+	mark := decimalPoint
+	if c.group >= 0 {
+		mark = c.file.mark(c.group)
+	}
+	for row := range b.groups.ends {
+		groups = append(groups, c.groupTerms.code(b.groups.cell(row), mark, 0))
 	}
 	for _, err := range [...]error{
 		c.addRows(&c.x, c.xSpans, b.X, b, cause), c.addRows(&c.y, c.ySpans, b.Y, b, cause), c.sparse.add(b.Sparse, b.progress),

@@ -1,8 +1,7 @@
 package dataset
 
 import (
-	"unsafe"
-
+	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
 )
 
@@ -33,17 +32,28 @@ func finishReading(arena *scratch.Arena, err error) {
 	}
 }
 
-// OnDisk reports whether X is mapped from a scratch file.
-func (f *Flat[T]) OnDisk() bool { return f.xBlock.OnDisk() }
+func (f *Flat[T]) block() *scratch.Block { return pass.Carried(f.private) }
+
+func (f *Flat[T]) findBlock() {
+	inputs := f.X
+	if f.Sparse != nil {
+		inputs = f.Sparse.Values
+	}
+	*pass.Open(f) = scratch.BlockOf(f.arena, inputs)
+}
+
+// OnDisk reports whether the inputs are mapped from a file.
+func (f *Flat[T]) OnDisk() bool { return f.block().OnDisk() }
 
 // CopyRow copies a row of X to dst, which is as long as one. A sweep through rows that
 // are [Flat.OnDisk] then keeps few of them resident. It suits network.Computed.
 func (f *Flat[T]) CopyRow(dst []T, row int) {
-	f.xBlock.Touch(row * len(dst) * int(unsafe.Sizeof(T(0))))
-	copy(dst, f.X[row*len(dst):])
+	values := f.X[row*len(dst):]
+	scratch.Read(f.block(), values)
+	copy(dst, values)
 }
 
-// Close gives back any scratch files, which otherwise last as long as the process.
+// Close gives back any mapped files, which otherwise last as long as the process.
 // None of its slices may be used after it.
 func (f *Flat[T]) Close() {
 	f.X, f.Y, f.Sparse, f.Labels, f.Weights, f.Groups = nil, nil, nil, nil, nil, nil

@@ -40,6 +40,7 @@ type file struct {
 	parts   []int
 	table   *layout       // nil for a file of bare numbers
 	sparse  *sparseLayout // nil unless it is a libsvm file
+	packed  *packed       // nil unless it is a packed table
 	missing *missingSet
 
 	needsLabels bool // its last column is no target
@@ -117,7 +118,9 @@ func (f *file) close() {
 		_ = f.closer.Close()
 		f.closer = nil
 	}
-	f.arena.Close()
+	if f.arena.Close(); f.packed != nil {
+		f.packed.arena.Close()
+	}
 }
 
 func (f *file) remark(format string, args ...any) {
@@ -137,6 +140,9 @@ func (r request) open() (*file, error) {
 	}
 	if r.Labels != nil && !data.isArray() {
 		return nil, errors.New("a labels file goes only with IDX or npy data: this file holds its own targets")
+	}
+	if data.isPacked() {
+		return r.openPacked(data)
 	}
 	for _, format := range r.Formats {
 		if !format.Recognise(data.head) {
@@ -210,10 +216,7 @@ func (r request) openCells(format string, table Table) (f *file, err error) {
 		for i, name := range names {
 			cells[i] = []byte(name)
 		}
-		f = openLayout(text, &layout{
-			separator: cellSeparator, records: true, width: len(names), names: columnNames(cells),
-			marks: make([]decimalMark, len(names)), bodyLine: 1,
-		})
+		f = openLayout(text, recordsLayout(columnNames(cells), len(names)))
 	}
 	closer, _ := table.(io.Closer)
 	if err != nil {
@@ -225,6 +228,11 @@ func (r request) openCells(format string, table Table) (f *file, err error) {
 		f.omitted = t.Omitted()
 	}
 	return f, nil
+}
+
+// recordsLayout is that of a [Table] whose first row is data. Its names may be nil.
+func recordsLayout(names []string, width int) *layout {
+	return &layout{separator: cellSeparator, records: true, width: width, names: names, marks: make([]decimalMark, width), bodyLine: 1}
 }
 
 // names returns the names of all columns.

@@ -51,6 +51,15 @@ func openStream(r io.Reader) (*stream, error) {
 	return unzipped, nil
 }
 
+// isWhole reports whether the stream is all the bytes of something with random access.
+func (s *stream) isWhole() bool {
+	if s.section == nil {
+		return false
+	}
+	_, start, _ := s.section.Outer()
+	return start == 0
+}
+
 func peekStream(r io.Reader, size int64) (*stream, error) {
 	buffered := bufio.NewReaderSize(r, 1<<16)
 	head, err := buffered.Peek(4096)

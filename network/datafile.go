@@ -3,7 +3,6 @@ package network
 import (
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
 	"slices"
@@ -31,8 +30,6 @@ const (
 	lineBytes   = 64
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // WriteTo writes the packed rows and their weights for [OpenData]. It refuses a
 // view from [Data.Slice], which does not own the rows around it.
 func (d *Data[T]) WriteTo(w io.Writer) (written int64, err error) {
@@ -42,7 +39,7 @@ func (d *Data[T]) WriteTo(w io.Writer) (written int64, err error) {
 	}
 	stored := view.Panels
 	if !slices.Equal(view.Spans, []pass.Span{{End: stored.Rows}}) {
-		return 0, fmt.Errorf("%w: a slice of packed data cannot be written: unpack it and pack it again", ErrShape)
+		return 0, fmt.Errorf("%w: a slice of packed data cannot be written: pack those rows alone", ErrShape)
 	}
 	header, _ := binary.Append(nil, binary.NativeEndian, dataHeader{ // cannot fail for this type
 		Magic: [8]byte([]byte(dataMagic)), Version: dataVersion, ValueBytes: uint32(sizeOf[T]()),
@@ -51,22 +48,9 @@ func (d *Data[T]) WriteTo(w io.Writer) (written int64, err error) {
 		WeightUnit: view.WeightUnit, Labelled: stored.Labelled, Weighted: view.Weights != nil,
 	})
 	starts := scratch.Int64Bytes(stored.Sparse.Starts)
-	var sum uint32
-	for _, part := range [][]byte{
+	return scratch.WriteImage(w, stored.Block.Evict,
 		header, make([]byte, headerBytes-len(header)), starts, make([]byte, -len(starts)&(lineBytes-1)), scratch.Bytes(view.Weights),
-		scratch.Bytes(stored.Values), scratch.Bytes(stored.Sparse.Values), scratch.Bytes(stored.Sparse.Indexes),
-	} {
-		for chunk := range slices.Chunk(part, scratch.ResidentBytes) {
-			n, err := w.Write(chunk)
-			if written += int64(n); err != nil {
-				return written, err
-			}
-			sum = crc32.Update(sum, castagnoli, chunk)
-			stored.Block.Evict()
-		}
-	}
-	n, err := w.Write(binary.NativeEndian.AppendUint32(nil, sum))
-	return written + int64(n), err
+		scratch.Bytes(stored.Values), scratch.Bytes(stored.Sparse.Values), scratch.Bytes(stored.Sparse.Indexes))
 }
 
 // OpenData maps a file that [Data.WriteTo] wrote in precision T, which may be larger
@@ -114,29 +98,20 @@ func viewFile[T Float](block *scratch.Block) (*Data[T], error) {
 		Rows: int(h.Rows), Inputs: int(h.Inputs), Targets: int(h.Targets), Labelled: h.Labelled, SparseWidth: int(h.SparseWidth), Block: block,
 	}
 	parts := layOut(stored, h.Weighted, int64(h.Entries))
-	switch size := headerBytes + parts.bytes() + crc32.Size; {
+	switch size := headerBytes + parts.bytes() + scratch.SumBytes; {
 	case int64(len(bytes)) < size:
 		return nil, fmt.Errorf("%w: it has %d of %d bytes", tensorfile.ErrTruncated, len(bytes), size)
-	case int64(len(bytes)) > size || !sumMatches(bytes, block):
+	case int64(len(bytes)) > size || !scratch.Intact(bytes, block.Evict):
 		return nil, tensorfile.ErrCorrupt
 	}
 
 	view := pass.Data[T]{Panels: stored, Spans: []pass.Span{{End: stored.Rows}}, Ends: []int{stored.Rows}, WeightUnit: h.WeightUnit}
 	parts.carve(&view, bytes[headerBytes:])
-	stored.Sparse.Starts = scratch.Ints(bytes[headerBytes:], len(stored.Sparse.Starts))
+	stored.Sparse.Starts = scratch.Ints(bytes[headerBytes:][:8*len(stored.Sparse.Starts)])
 	if err := checkStored(&view); err != nil {
 		return nil, fmt.Errorf("%w: %w", tensorfile.ErrCorrupt, err)
 	}
 	return newData(view)
-}
-
-func sumMatches(bytes []byte, block *scratch.Block) bool {
-	body, sum := bytes[:len(bytes)-crc32.Size], uint32(0)
-	for chunk := range slices.Chunk(body, scratch.ResidentBytes) {
-		sum = crc32.Update(sum, castagnoli, chunk)
-		block.Evict()
-	}
-	return sum == binary.NativeEndian.Uint32(bytes[len(body):])
 }
 
 // checkStored checks what is used as an index, which no checksum can vouch for.
@@ -151,49 +126,7 @@ func checkStored[T Float](view *pass.Data[T]) error {
 		}
 	}
 	if s := &stored.Sparse; stored.SparseWidth > 0 {
-		return (&sparseRows[T]{s.Starts, s.Indexes, s.Values, stored.SparseWidth}).check("its", stored.Rows)
+		return (&sparseRows[T]{s.Starts, s.Indexes, s.Values, stored.SparseWidth}).check("its", stored.Rows, stored.Block)
 	}
 	return nil
-}
-
-// Unpack views the rows as they were packed, and so after any scaling, for FitMatrix or
-// [Pack]. The weights are nil for all ones. It copies only those, labels and sparse values.
-func (d *Data[T]) Unpack() (x, y Matrix[T], weights []float64) {
-	view, rows := d.view(), d.Rows()
-	if rows == 0 {
-		return x, y, nil
-	}
-	stored, panelRows := view.Panels, kernel.PanelRows[T]()
-	features := func(first int) func(dst []T, row int) {
-		return func(dst []T, row int) {
-			r := view.StoredRow(row)
-			at := r/panelRows*stored.PanelLength() + first*panelRows + r%panelRows
-			for i := range dst {
-				dst[i] = stored.Values[at+i*panelRows]
-			}
-			stored.Block.Touch(at * sizeOf[T]())
-		}
-	}
-	x, y = Computed(rows, stored.Inputs, features(0)), Computed(rows, stored.Targets, features(stored.Inputs+1))
-	if stored.Labelled {
-		labels, label := make([]int, rows), make([]T, 1)
-		for r := range labels {
-			y.fill(label, r)
-			labels[r] = int(label[0])
-		}
-		y = OneHot[T](labels, stored.Targets)
-	}
-	if s := &stored.Sparse; stored.SparseWidth > 0 {
-		starts, indexes, values := []int{0}, []int32(nil), []T(nil)
-		for row := range rows {
-			r := view.StoredRow(row)
-			indexes, values = append(indexes, s.Indexes[s.Starts[r]:s.Starts[r+1]]...), append(values, s.Values[s.Starts[r]:s.Starts[r+1]]...)
-			starts = append(starts, len(values))
-		}
-		x = Sparse(x, starts, indexes, values, stored.SparseWidth)
-	}
-	for row := 0; row < rows && view.Weights != nil; row++ {
-		weights = append(weights, float64(view.Weights[view.StoredRow(row)])*view.WeightUnit)
-	}
-	return x, y, weights
 }

@@ -78,7 +78,7 @@ func TestFaultOnDiskNamesItsRow(t *testing.T) {
 	assert.ErrorContains(t, err, "input row 2, column 0 is NaN")
 }
 
-func TestOpenedDataUnpacksToTheSameRows(t *testing.T) {
+func TestOpenedDataHasTheSameRows(t *testing.T) {
 	for _, rows := range []int{1, 7, 8, 64, 131} {
 		x, y, weights := mixedRows(rows, 3)
 		for _, x := range []Matrix[float64]{x, x.Dense()} {
@@ -88,9 +88,6 @@ func TestOpenedDataUnpacksToTheSameRows(t *testing.T) {
 				again, err := opened[float64](t, written(t, d))
 				require.NoError(t, err)
 				assert.Equal(t, unpack(d), unpack(again))
-				x, y, weights := again.Unpack()
-				again, err = Pack[float64](x, y, PackOptions{Weights: weights, InOrder: true})
-				require.NoError(t, err)
 				assert.Equal(t, written(t, d), written(t, again))
 			}
 		}
@@ -106,7 +103,7 @@ func TestBadDataFiles(t *testing.T) {
 	resealed := func(at int, bits uint32) []byte {
 		body := slices.Clone(good[:len(good)-4])
 		binary.NativeEndian.PutUint32(body[at:], bits)
-		return binary.NativeEndian.AppendUint32(body, crc32.Checksum(body, castagnoli))
+		return binary.NativeEndian.AppendUint32(body, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
 	}
 	flipped := slices.Clone(good)
 	flipped[headerBytes+lineBytes]++

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/parallel"
@@ -16,7 +17,8 @@ const pileBytes, diskPileBytes = 8 << 20, 32 << 20
 
 // mayBeOnDisk reports whether packing should avoid random access.
 func (p *packer[T, S]) mayBeOnDisk() bool {
-	return p.stored.Block.OnDisk() || p.x.fill != nil && int64(p.x.Len())*int64(p.x.Columns()*sizeOf[S]()) > scratch.ResidentBytes/2
+	return p.stored.Block.OnDisk() || p.x.block().OnDisk() ||
+		p.x.fill != nil && int64(p.x.Len())*int64(p.x.Columns()*sizeOf[S]()) > scratch.ResidentBytes/2
 }
 
 // packInPiles has the same result as a plain run of p.
@@ -36,12 +38,16 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 	} else {
 		p.pile = make([]T, len(p.slots)*features)
 	}
+	var entries pass.SparseRows[T]
 	for ; p.pileStart < d.Rows && !p.faulty.Load() && !parallel.Stopped(p.stop); p.pileStart += min(pileRows, d.Rows-p.pileStart) {
 		rows := min(pileRows, d.Rows-p.pileStart)
 		panels := d.Values[p.pileStart*features:][:roundUp(rows, kernel.PanelRows[T]())*features]
 		copy(p.pile, panels)
 		for slot := range rows {
-			p.slots[int(p.pile[slot*features+d.Inputs])] = int32(slot)
+			p.slots[p.placeOf(slot)] = int32(slot)
+		}
+		if d.SparseWidth > 0 {
+			p.orderEntries(&entries, rows)
 		}
 		clear(panels[len(panels)-d.PanelLength():]) // whose last lines may get no rows
 		pool.Run((rows-1)/p.taskRows+1, p)
@@ -53,7 +59,27 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 
 // rowsIn returns the whole tasks of rows that take about so many bytes.
 func (p *packer[T, S]) rowsIn(bytes int) int {
-	return (1 + bytes/(p.taskRows*p.stored.Features()*sizeOf[T]())) * p.taskRows
+	values := p.stored.Features() + 2*(len(p.stored.Sparse.Values)/p.stored.Rows)
+	return (1 + bytes/(p.taskRows*values*sizeOf[T]())) * p.taskRows
+}
+
+// placeOf returns the place in its pile that a slot's row is meant for.
+func (p *packer[T, S]) placeOf(slot int) int {
+	return int(p.pile[slot*p.stored.Features()+p.stored.Inputs])
+}
+
+// orderEntries moves the sparse parts of the pile's rows to their places, by way of a buffer.
+func (p *packer[T, S]) orderEntries(buffer *pass.SparseRows[T], rows int) {
+	s := &p.stored.Sparse
+	starts := s.Starts[p.pileStart:][:rows+1]
+	buffer.Indexes = append(buffer.Indexes[:0], s.Indexes[starts[0]:starts[rows]]...)
+	buffer.Values = append(buffer.Values[:0], s.Values[starts[0]:starts[rows]]...)
+	from := 0
+	for slot := range rows {
+		first, end := starts[p.placeOf(slot)], starts[p.placeOf(slot)+1]
+		copy(s.Indexes[first:end], buffer.Indexes[from:])
+		from += copy(s.Values[first:end], buffer.Values[from:])
+	}
 }
 
 // deal stages each row in the next free slot of its pile.
@@ -65,11 +91,16 @@ func (p *packer[T, S]) deal(pool *parallel.Pool, pileRows int) error {
 		return err
 	}
 	defer p.stored.Block.Evict()
-	job := &dealer[T, S]{packer: p, pileRows: pileRows}
-	dealt, row := make([]int32, (len(places)-1)/pileRows+1), 0
+	job := &dealer[T, S]{packer: p}
+	next, row := make([]move, (len(places)-1)/pileRows+1), int32(0) // for each pile
+	for pile := range next {
+		if next[pile].slot = int32(pile * pileRows); p.x.sparse != nil {
+			next[pile].entry = p.stored.Sparse.Starts[pile*pileRows]
+		}
+	}
 	const roundBytes = 4 << 20
 	for round, first := 1, 0; first < len(places) && !parallel.Stopped(p.stop); round, first = round+1, first+len(job.moves) {
-		if arena.Evict(); round%(len(dealt)/2+1) == 0 { // it costs a fault for each pile
+		if arena.Evict(); round%(len(next)/2+1) == 0 { // it costs a fault for each pile
 			p.stored.Block.Evict()
 		}
 		job.moves = job.moves[:0]
@@ -77,9 +108,12 @@ func (p *packer[T, S]) deal(pool *parallel.Pool, pileRows int) error {
 			for int(ends[row]) <= first+i {
 				row++
 			}
-			pile := int(place) / pileRows
-			job.moves = append(job.moves, move{int32(row), int32(pile*pileRows) + dealt[pile], place})
-			dealt[pile]++
+			m := &next[int(place)/pileRows]
+			m.row, m.place = row, place%int32(pileRows)
+			job.moves = append(job.moves, *m)
+			if m.slot++; p.x.sparse != nil {
+				m.entry += p.x.sparseLength(row)
+			}
 		}
 		pool.Run((len(job.moves)-1)/p.taskRows+1, job)
 	}
@@ -109,13 +143,15 @@ func placesByRow(arena *scratch.Arena, order []int32, rows int) (places, ends []
 }
 
 // move takes one of the caller's rows to a slot, on its way to a place in the same pile.
-type move struct{ row, slot, place int32 }
+type move struct {
+	row, slot, place int32
+	entry            int // where its sparse part goes meanwhile
+}
 
 // dealer is the job of making some moves.
 type dealer[T, S Float] struct {
 	*packer[T, S]
-	pileRows int
-	moves    []move
+	moves []move
 }
 
 func (d *dealer[T, S]) Do(worker, task int) {
@@ -126,6 +162,9 @@ func (d *dealer[T, S]) Do(worker, task int) {
 		}
 		staged := d.stored.Values[int(m.slot)*features:][:features]
 		d.stage(staged, space, int(m.row))
-		staged[d.stored.Inputs] = T(int(m.place) % d.pileRows) // in the column that will become the constant one
+		staged[d.stored.Inputs] = T(m.place) // in the column that will become the constant one
+		if d.x.sparse != nil && !putSparse(&d.stored.Sparse, m.entry, &d.x, int(m.row)) {
+			d.faulty.Store(true)
+		}
 	}
 }

@@ -4,11 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"unsafe"
+
+	"github.com/rprop/rprop/internal/pass"
+	"github.com/rprop/rprop/internal/scratch"
 )
 
 // Matrix is a view of rows of numbers, which it does not copy. The zero Matrix
 // has no rows and no columns.
 type Matrix[T Float] struct {
+	private[*scratch.Block] // of the sparse values, if they are to be evicted as they are read
+
 	rows    [][]T
 	values  []T                    // in place of rows
 	labels  []int                  // with values, for one-hot rows
@@ -149,8 +154,14 @@ func (m *Matrix[T]) SparseRow(r int) (indexes []int32, values []T) {
 		return nil, nil
 	}
 	first, end := m.sparse.starts[r], m.sparse.starts[r+1]
+	scratch.Read(m.block(), m.sparse.values[first:end])
 	return m.sparse.indexes[first:end], m.sparse.values[first:end]
 }
+
+func (m *Matrix[T]) block() *scratch.Block { return pass.Carried(m.private) }
+
+// sparseLength returns that of [Matrix.SparseRow], without reading it.
+func (m *Matrix[T]) sparseLength(r int32) int { return m.sparse.starts[r+1] - m.sparse.starts[r] }
 
 // rowBuffer returns what RowInto needs.
 func (m *Matrix[T]) rowBuffer() []T {
@@ -212,12 +223,12 @@ func (m *Matrix[T]) Check(name string, columns int) error {
 		return fmt.Errorf("%w: %d %s values do not make whole rows of %d", ErrShape, len(m.values), name, columns)
 	}
 	if m.sparse != nil {
-		return m.sparse.check(name, m.length)
+		return m.sparse.check(name, m.length, m.block())
 	}
 	return nil
 }
 
-func (s *sparseRows[T]) check(name string, rows int) error {
+func (s *sparseRows[T]) check(name string, rows int, block *scratch.Block) error {
 	switch {
 	case s.width < 1 || s.width > MaxWeights:
 		return fmt.Errorf("%w: %s rows have %d sparse inputs; the range is 1 to %d", ErrShape, name, s.width, MaxWeights)
@@ -231,6 +242,7 @@ func (s *sparseRows[T]) check(name string, rows int) error {
 		if first < 0 || first > end || end > len(s.indexes) {
 			return fmt.Errorf("%w: %s row %d runs from %d up to %d among %d sparse values", ErrShape, name, r, first, end, len(s.indexes))
 		}
+		scratch.Read(block, s.values[first:end])
 		for _, index := range s.indexes[first:end] {
 			if index < 0 || int(index) >= s.width {
 				return fmt.Errorf("%w: %s row %d has the sparse index %d, outside 0 to %d", ErrShape, name, r, index, s.width-1)

@@ -248,7 +248,7 @@ func (p *packer[T, S]) Do(worker, task int) {
 			} else {
 				copy(row, p.pile[int(p.slots[first+i-p.pileStart])*features:][:features])
 			}
-			if d.SparseWidth > 0 {
+			if d.SparseWidth > 0 && p.pile == nil {
 				finite = putSparse(&d.Sparse, d.Sparse.Starts[first+i], &p.x, int(r)) && finite
 			}
 		}

@@ -27,8 +27,7 @@ const mappedBytes = 8 << 20
 func place[T, S Float](view *pass.Data[T], x *Matrix[S], order []int32, opts *PackOptions) error {
 	stored, entries := view.Panels, int64(0)
 	for i := 0; x.sparse != nil && i < len(order); i++ {
-		indexes, _ := x.SparseRow(int(order[i]))
-		entries += int64(len(indexes))
+		entries += int64(x.sparseLength(order[i]))
 	}
 	parts := layOut(stored, opts.Weights != nil, entries)
 	cause := fmt.Sprintf("packing %d rows of %d values", stored.Rows, stored.Features())
@@ -51,8 +50,7 @@ func place[T, S Float](view *pass.Data[T], x *Matrix[S], order []int32, opts *Pa
 		return context.Canceled
 	}
 	for i := 0; x.sparse != nil && i < len(order); i++ {
-		indexes, _ := x.SparseRow(int(order[i]))
-		stored.Sparse.Starts[i+1] = stored.Sparse.Starts[i] + len(indexes)
+		stored.Sparse.Starts[i+1] = stored.Sparse.Starts[i] + x.sparseLength(order[i])
 	}
 	return nil
 }

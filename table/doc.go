@@ -10,6 +10,8 @@
 //
 // [Model.Evaluate] and [Model.Importance] measure it on rows with known targets.
 //
+// A table that is trained on often can be read once, and packed with [Examples.Save].
+//
 // Parquet files, workbooks and JSON Lines are read if their formats are listed in
 // [dataset.Source], so that a program which needs none of them does not link them.
 package table

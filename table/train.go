@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"runtime"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/rprop/rprop"
 	"github.com/rprop/rprop/dataset"
+	"github.com/rprop/rprop/internal/atomicfile"
 	"github.com/rprop/rprop/internal/cluster"
+	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/version1"
 	"github.com/rprop/rprop/network"
 )
@@ -82,6 +85,7 @@ func (c *closers) close() {
 // rows hides the type that the examples are held in.
 type rows interface {
 	validateOn(dataset.Source, *closers) (rprop.Validation, dataset.Summary, error)
+	WriteTo(io.Writer) (int64, error)
 	fit(context.Context, rprop.Options) (*rprop.ModelSpec, rprop.Report, error)
 }
 
@@ -218,6 +222,25 @@ func (e *Examples) storeEncoding() error {
 // Summary returns what was understood of the table.
 func (e *Examples) Summary() dataset.Summary { return e.summary }
 
+// Save writes a packed table: the rows with their columns, weights and groups, in a form that
+// needs no parsing. The file is replaced whole or not at all.
+//
+// Everything that reads a table knows such a file. [Read] and [TrainFile] map it, so it must
+// not be changed while in use. They give the model that its source would, and refuse
+// options that would have read that differently, such as another target or precision.
+func (e *Examples) Save(path string) error {
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := e.WriteTo(w)
+		return err
+	})
+}
+
+// WriteTo writes what [Examples.Save] would.
+func (e *Examples) WriteTo(w io.Writer) (int64, error) {
+	defer runtime.KeepAlive(e) // and with it any scratch files
+	return e.rows.WriteTo(w)
+}
+
 // ValidateOn reads a second table, whose rows will judge the weights.
 func (e *Examples) ValidateOn(src dataset.Source) (dataset.Summary, error) {
 	validation, summary, err := e.rows.validateOn(e.opts.withScratch(src), e.closers)
@@ -246,7 +269,9 @@ type flatRows[T rprop.Float] struct{ *dataset.Flat[T] }
 
 func (r flatRows[T]) matrices() (x, y network.Matrix[T]) {
 	x = inputMatrix(r.Encoding, r.X, r.Sparse)
-	if r.OnDisk() && r.Sparse == nil {
+	if r.Sparse != nil {
+		*pass.Open(&x) = *pass.Open(r.Flat)
+	} else if r.OnDisk() {
 		x = network.Computed(r.Rows, r.Encoding.Inputs(), r.CopyRow)
 	}
 	return x, targetMatrix(r.Encoding, r.Y, r.Labels)

@@ -36,7 +36,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
   rprop train iris.csv --target species -o iris.model
   rprop predict iris.model flowers.csv`,
 	}
-	root.AddCommand(demoCommand(), trainCommand(new(training)), predictCommand(), evalCommand(), importanceCommand(), infoCommand(), exportCommand(), importCommand(), benchCommand())
+	root.AddCommand(demoCommand(), trainCommand(new(training)), predictCommand(), evalCommand(), importanceCommand(), infoCommand(), exportCommand(), importCommand(), packCommand(), benchCommand())
 	return exitStatus(execute(ctx, root, args, stdin, stdout, stderr), stderr)
 }
 

@@ -97,18 +97,19 @@ func TestRowsLargerThanMemoryGiveTheSameModel(t *testing.T) {
 	if runtime.GOOS != "linux" || race.Enabled || testing.Short() {
 		t.Skip("it needs Linux's limit on data, and some seconds")
 	}
-	const rows, columns = 100_000, 1000 // 400 MB as float32
-	s := newSession(t)
-	header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (%d, %d)}\n", rows, columns)
-	values := make([]byte, rows*columns)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(values)
-	s.write("rows.npy", "\x93NUMPY\x01\x00"+string([]byte{byte(len(header)), 0})+header+string(values))
-	const train = "train @rows.npy --task regression --hidden 2 --epochs 1 --workers 2 --scratch @. -q -o "
-	s.ok(train + "@free")
-	output, err := s.process("ulimit -d 390000; export GOMAXPROCS=2", train+"@limited").CombinedOutput()
-	require.NoError(t, err, string(output))
-	assert.Equal(t, s.read("free"), s.read("limited"))
-	assert.Equal(t, []string{"free", "fruit.csv", "limited", "rows.npy", "sums.csv"}, s.files())
+	for _, shape := range [][2]int{{100_000, 1000}, {6_000_000, 16}} { // 400 MB as float32
+		s := newSession(t)
+		header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (%d, %d)}\n", shape[0], shape[1])
+		values := make([]byte, shape[0]*shape[1])
+		_, _ = rand.NewChaCha8([32]byte{}).Read(values)
+		s.write("rows.npy", "\x93NUMPY\x01\x00"+string([]byte{byte(len(header)), 0})+header+string(values))
+		const train = "train @rows.npy --task regression --hidden 2 --epochs 1 --workers 2 --scratch @. -q -o "
+		s.ok(train + "@free")
+		output, err := s.process("ulimit -d 390000; export GOMAXPROCS=2", train+"@limited").CombinedOutput()
+		require.NoError(t, err, string(output))
+		assert.Equal(t, s.read("free"), s.read("limited"))
+		assert.Equal(t, []string{"free", "fruit.csv", "limited", "rows.npy", "sums.csv"}, s.files())
+	}
 }
 
 func TestInterruptedPredictWaitsForNoInput(t *testing.T) {

@@ -22,9 +22,9 @@ func trainCommand(t *training) *cobra.Command {
 		Use:   "train DATA -o MODEL",
 		Short: "Learn a model from a file",
 		Long: `Train learns to predict one column of a table from the others. It reads CSV,
-Parquet, xlsx, JSON Lines, libsvm, FANN, Proben1, IDX and npy files; DATA may be
-- for standard input. It scales the data, chooses a network and knows when to
-stop. Ctrl-C saves the best model so far.`,
+Parquet, xlsx, JSON Lines, libsvm, FANN, Proben1, IDX, npy and packed files;
+DATA may be - for standard input. It scales the data, chooses a network and
+knows when to stop. Ctrl-C saves the best model so far.`,
 		Example: `  rprop train iris.csv --target species -o iris.model
   rprop train houses.csv --target price --ignore street --plot curve.svg -o houses.model
   rprop train images.gz --labels labels.gz --hidden 128 --checkpoint run.state -o digits.model`,

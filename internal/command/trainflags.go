@@ -50,14 +50,7 @@ func (t *training) addFlags(cmd *cobra.Command) {
 		flags.BoolVarP(&t.quiet, "quiet", "q", false, "print nothing but the result and errors")
 	})
 	flagGroup(cmd, "Data", func() {
-		flags.StringArrayVar(&t.opts.Target, "target", nil, "predict these `COLUMNS`, given by name or number (default: the last)")
-		choiceFlag(cmd, &t.task, "task", "what the target is (default: detected)",
-			spelt(dataset.Classification), spelt(dataset.Regression), spelt(dataset.MultiLabel))
-		flags.StringArrayVar(&t.opts.Ignore, "ignore", nil, "leave these `COLUMNS` out")
-		flags.StringArrayVar(&t.opts.Categorical, "categorical", nil, "keep these `COLUMNS`, as categories")
-		flags.StringArrayVar(&t.opts.Numeric, "numeric", nil, "keep these `COLUMNS`, as numbers")
-		t.data.addLabelsFlag(cmd)
-		flags.StringVar(&t.data.source.Weight, "weight", "", "weigh each row by this `COLUMN`")
+		t.addColumnFlags(cmd)
 		flags.StringSliceVar(&t.classWeights, "class-weights", nil, "give classes these `WEIGHTS`, as in fraud=20, or balanced for equal totals")
 	})
 	flagGroup(cmd, "Reading", func() { t.data.addFlags(cmd) })
@@ -98,15 +91,35 @@ func (t *training) addFlags(cmd *cobra.Command) {
 		flags.Float64Var(&t.holdOut, "validation-fraction", 0, "judge them on the share `X` of the rows; 0 for none (default: automatic)")
 		flags.Float64Var(&t.lastRows, "validation-last", 0, "judge them on the share `X` at the end, for rows in order of time")
 		flags.IntVar(&t.folds, "folds", 0, "cross-validate in `N` folds, and keep a network for each")
-		flags.StringVar(&t.data.source.Group, "group", "", "hold out together the rows that agree in this `COLUMN`")
+		t.addGroupFlag(cmd)
 		flags.StringVar(&opts.Checkpoint, "checkpoint", "", "keep the state of training in this `FILE`, and go on from it")
 		flags.DurationVar(&opts.CheckpointEvery, "checkpoint-every", 0, "renew it after each `DURATION` (default 1m)")
 		flags.StringVar(&opts.Resume, "resume", "", "go on from this checkpoint `FILE`, with the same data and flags")
 	})
 	flagGroup(cmd, "Computing", func() {
 		t.engine.addFlags(cmd)
-		flags.StringVar(&opts.Scratch.Dir, "scratch", "", "keep rows that memory cannot hold in this `FOLDER` (default $TMPDIR or /var/tmp)")
+		t.addScratchFlag(cmd)
 	})
+}
+
+func (t *training) addColumnFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&t.opts.Target, "target", nil, "predict these `COLUMNS`, given by name or number (default: the last)")
+	choiceFlag(cmd, &t.task, "task", "what the target is (default: detected)",
+		spelt(dataset.Classification), spelt(dataset.Regression), spelt(dataset.MultiLabel))
+	flags.StringArrayVar(&t.opts.Ignore, "ignore", nil, "leave these `COLUMNS` out")
+	flags.StringArrayVar(&t.opts.Categorical, "categorical", nil, "keep these `COLUMNS`, as categories")
+	flags.StringArrayVar(&t.opts.Numeric, "numeric", nil, "keep these `COLUMNS`, as numbers")
+	t.data.addLabelsFlag(cmd)
+	flags.StringVar(&t.data.source.Weight, "weight", "", "weigh each row by this `COLUMN`")
+}
+
+func (t *training) addGroupFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.data.source.Group, "group", "", "hold out together the rows that agree in this `COLUMN`")
+}
+
+func (t *training) addScratchFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.opts.Fit.Scratch.Dir, "scratch", "", "keep the rows of a large file in this `FOLDER` (default $TMPDIR or /var/tmp)")
 }
 
 // settle checks the flags and the paths to write, and completes the options.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/rprop/rprop/internal/pass"
 	"github.com/rprop/rprop/internal/scratch"
 	"github.com/rprop/rprop/kernel"
 	"github.com/rprop/rprop/network"
@@ -99,8 +100,11 @@ func (e *Encoder[T]) encodeSparse(arena *scratch.Arena, dense, x network.Matrix[
 			}
 		}
 		starts[r+1] = len(inputs)
+		arena.Sweep(8 + 8*len(values))
 	}
-	return network.Sparse(dense, starts, inputs, scaled, e.spec.SparseInputs()), nil
+	encoded := network.Sparse(dense, starts, inputs, scaled, e.spec.SparseInputs())
+	*pass.Open(&encoded) = scratch.BlockOf(arena, scaled)
+	return encoded, nil
 }
 
 // FirstFault returns [Encoder.Fault]'s error for the first row of x that has one.

@@ -30,6 +30,9 @@ type Panels[T Float] struct {
 	low, high extreme[T]
 }
 
+// Carried is [Open] for the package that embeds p, and does not move its holder to the heap.
+func Carried[V any](p Private[V]) V { return p.value }
+
 // Packing is what Fit adds to the options of network.Pack.
 type Packing struct {
 	// Order, unless nil, stands for Rows and InOrder, in half the room. A failure may sort it.

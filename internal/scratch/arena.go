@@ -1,6 +1,7 @@
 package scratch
 
 import (
+	"os"
 	"unsafe"
 
 	"github.com/rprop/rprop/internal/memory"
@@ -59,10 +60,35 @@ func (a *Arena) Reserve(size int64, cause string) (b *Block, err error) {
 		return nil, err
 	} else if b == nil {
 		a.onHeap += size
-		return nil, memory.Check(size, cause)
+		if err = memory.Check(size, cause); err == nil && a.parent != nil && size >= trifle {
+			b = Anonymous(int(size)) // which, unlike garbage, is gone when the step ends
+		}
+		if b == nil {
+			return nil, err
+		}
 	}
 	b.arena, a.blocks = a, append(a.blocks, b)
 	return b, nil
+}
+
+// Map returns the bytes of a file, which cannot be written to, and last until the arena is closed.
+func (a *Arena) Map(file *os.File) ([]byte, error) {
+	b, err := mapWhole(file)
+	if err != nil {
+		return nil, err
+	}
+	b.arena, a.blocks = a, append(a.blocks, b)
+	return b.bytes, nil
+}
+
+// BlockOf returns the arena's block that holds some values, or nil.
+func BlockOf[T any](a *Arena, values []T) *Block {
+	for i := 0; a != nil && i < len(a.blocks); i++ {
+		if _, inside := offsetIn(a.blocks[i], values); inside {
+			return a.blocks[i]
+		}
+	}
+	return nil
 }
 
 // Excuses reports whether so many bytes may go on the heap after the disk has failed them.

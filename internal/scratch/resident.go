@@ -11,7 +11,7 @@ const (
 // Evict takes a file's pages out of the process's resident set. They stay in the
 // system's cache while there is room, and may be in use by other goroutines.
 func (b *Block) Evict() {
-	if b.OnDisk() && b.bytes != nil {
+	if b.OnDisk() {
 		evict(b.bytes)
 	}
 }
@@ -24,18 +24,26 @@ func (b *Block) Touch(offset int) {
 	}
 }
 
-// Use notes the use of some values, if they lie in b's file. It reports whether any are
-// new since [Block.Trim] last evicted it.
+// Read is [Block.Touch] for the start of some values, if they lie in b's file.
+func Read[T any](b *Block, values []T) {
+	if offset, inside := offsetIn(b, values); inside {
+		b.Touch(offset)
+	}
+}
+
+func offsetIn[T any](b *Block, values []T) (offset int, inside bool) {
+	if !b.OnDisk() || len(values) == 0 {
+		return 0, false
+	}
+	distance := uintptr(unsafe.Pointer(&values[0])) - uintptr(unsafe.Pointer(&b.bytes[0]))
+	return int(distance), distance < uintptr(len(b.bytes))
+}
+
+// Use notes the use of all of some values, if they lie in b's file, and evicts nothing. It
+// reports whether any are new since [Block.Trim] last evicted it.
 func Use[T any](b *Block, values []T) (added bool) {
-	part := Bytes(values)
-	if !b.OnDisk() || len(part) == 0 {
-		return false
-	}
-	offset := uintptr(unsafe.Pointer(&part[0])) - uintptr(unsafe.Pointer(unsafe.SliceData(b.bytes)))
-	if offset >= uintptr(len(b.bytes)) {
-		return false
-	}
-	for region := int(offset) / regionBytes; region*regionBytes < int(offset)+len(part); region++ {
+	offset, inside := offsetIn(b, values)
+	for region := offset / regionBytes; inside && region*regionBytes < offset+len(Bytes(values)); region++ {
 		added = b.mark(region) || added
 	}
 	return added

@@ -20,11 +20,11 @@ import (
 // has been closed or has grown. A nil Block stands for memory on the heap.
 type Block struct {
 	bytes []byte
-	file  *os.File // nil for anonymous memory
-	dir   string   // of a scratch file
+	file  *os.File // nil unless it is a scratch file
+	dir   string   // of that
 	arena *Arena   // that it is part of, or nil
 
-	touched []atomic.Bool // for each region, since the last eviction
+	touched []atomic.Bool // for each region of a file, since the last eviction
 	regions atomic.Int64  // how many of them are set
 }
 
@@ -34,10 +34,12 @@ type Place struct {
 	Always bool
 }
 
+// trifle is a size that is not worth a mapping.
+const trifle = 1 << 20
+
 // Reserve is [New], but returns nil for a size that may stay in memory: one up to most,
 // or one that just fits if the default folder has no room, or the system maps no files.
 func (p Place) Reserve(size int64, most func() int64, cause string) (*Block, error) {
-	const trifle = 1 << 20 // not worth a file
 	if size == 0 || !p.Always && (size < trifle || size <= most()) {
 		return nil, nil
 	}
@@ -82,7 +84,7 @@ func (b *Block) Grow(size int64, cause string) error {
 		err = reserve(b.file, int64(len(b.bytes)), size)
 	}
 	if err == nil {
-		err = b.remap(int(size), true)
+		err = b.remap(b.file, int(size), true)
 	}
 	if err != nil {
 		return diskError(cause, size, b.dir, err)
@@ -114,24 +116,29 @@ func Open(path string) (*Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Block{file: file}
+	defer file.Close()
+	return mapWhole(file)
+}
+
+// mapWhole returns a block that outlasts the file's handle.
+func mapWhole(file *os.File) (*Block, error) {
+	b := new(Block)
 	info, err := file.Stat()
 	switch {
 	case err != nil:
 	case info.Size() > math.MaxInt:
 		err = errTooLong
 	case info.Size() > 0:
-		err = b.remap(int(info.Size()), false)
+		err = b.remap(file, int(info.Size()), false)
 	}
 	if err != nil {
-		b.Close()
-		return nil, &os.PathError{Op: "map", Path: path, Err: err}
+		return nil, &os.PathError{Op: "map", Path: file.Name(), Err: err}
 	}
 	return b, nil
 }
 
-func (b *Block) remap(size int, writable bool) error {
-	bytes, err := mapFile(b.file, size, writable)
+func (b *Block) remap(file *os.File, size int, writable bool) error {
+	bytes, err := mapFile(file, size, writable)
 	if err != nil {
 		return err
 	}
@@ -150,7 +157,7 @@ func Anonymous(size int) *Block {
 }
 
 // OnDisk reports whether b maps a file.
-func (b *Block) OnDisk() bool { return b != nil && b.file != nil }
+func (b *Block) OnDisk() bool { return b != nil && b.touched != nil }
 
 // Close gives the block's memory back, and its space on disk. It may be called again.
 func (b *Block) Close() {
@@ -166,7 +173,7 @@ func (b *Block) Close() {
 func (b *Block) unmap() {
 	if b.bytes != nil {
 		unmap(b.bytes)
-		b.bytes = nil
+		b.bytes, b.touched = nil, nil
 	}
 }
 

@@ -7,8 +7,11 @@ import (
 )
 
 // Values views a block as values of a type without pointers.
-func Values[T any](b *Block) []T {
-	values, _ := Cut[T](b.bytes, len(b.bytes)/int(unsafe.Sizeof(*new(T))))
+func Values[T any](b *Block) []T { return View[T](b.bytes) }
+
+// View is [Values] for some aligned bytes.
+func View[T any](bytes []byte) []T {
+	values, _ := Cut[T](bytes, len(bytes)/int(unsafe.Sizeof(*new(T))))
 	return values
 }
 
@@ -37,14 +40,13 @@ func Int64Bytes(values []int) []byte {
 	return Bytes(wide)
 }
 
-// Ints undoes [Int64Bytes] for n values. One that an int cannot hold becomes the nearest.
-func Ints(bytes []byte, n int) []int {
-	if bits.UintSize == 64 || n == 0 {
-		values, _ := Cut[int](bytes, n)
-		return values
+// Ints undoes [Int64Bytes]. A value that an int cannot hold becomes the nearest.
+func Ints(bytes []byte) []int {
+	if bits.UintSize == 64 || len(bytes) == 0 {
+		return View[int](bytes)
 	}
-	wide, _ := Cut[int64](bytes, n)
-	values := make([]int, n)
+	wide := View[int64](bytes)
+	values := make([]int, len(wide))
 	for i, v := range wide {
 		values[i] = int(min(max(v, math.MinInt), math.MaxInt))
 	}
