@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rprop/rprop"
+	"github.com/rprop/rprop/internal/prepare"
 	"github.com/rprop/rprop/internal/workload"
 	"github.com/rprop/rprop/network"
 )
@@ -20,8 +21,9 @@ func BenchmarkScratch(b *testing.B) {
 	} {
 		b.Run(fmt.Sprint(shape.Layers), func(b *testing.B) {
 			inMemory := newProblem[float32](b, shape)
-			x, y, _ := inMemory.Data.Unpack()
-			data, err := network.Pack[float32](x, y, network.PackOptions{InOrder: true, Scratch: network.Scratch{Always: true}})
+			rows, err := prepare.Unpack(nil, inMemory.Data)
+			require.NoError(b, err)
+			data, err := network.Pack[float32](rows.X, rows.Y, network.PackOptions{InOrder: true, Scratch: network.Scratch{Always: true}})
 			require.NoError(b, err)
 			onDisk := &workload.Problem[float32]{Spec: inMemory.Spec, Data: data}
 			for _, batch := range []int{0, 256} {

@@ -1,9 +1,8 @@
 // Package dataset turns files into the rows of numbers that a network takes.
 //
-// It reads tables of text, FANN, Proben1 and libsvm files, and IDX and NumPy
-// arrays and the packed tables of [Flat.WriteTo], gzipped or not,
-// and tells them apart by their content. A [Format] adds
-// another kind of file.
+// It reads tables of text, FANN, Proben1 and libsvm files, IDX and NumPy arrays,
+// and the packed tables of [Flat.WriteTo], gzipped or not, and tells them apart by
+// their content. A [Format] adds another kind of file.
 //
 // [Read] loads a training file. It works out what each column holds, and
 // returns the rows, a [Summary] for the user and an [Encoding] to store with

@@ -6,7 +6,7 @@ import (
 )
 
 // Scratch lets the rows of a [Flat] be mapped from files that cannot outlive the
-// process, as far as they take over 16 MiB.
+// process, as far as they take over 16 MiB. It also lets a packed table be mapped.
 type Scratch struct {
 	// Dir is the files' folder. The default is $TMPDIR, or else /var/tmp, and on
 	// Windows the temporary folder.

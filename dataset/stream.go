@@ -210,6 +210,7 @@ func foreignFormat(head []byte) string {
 		{"BZh91AY", "compressed with bzip2"},
 		{"\xfd7zXZ", "compressed with xz"},
 		{"\x28\xb5\x2f\xfd", "compressed with zstd"},
+		{"rpropdat", "rows without their columns, for network.OpenData"},
 		{gzipMagic, "gzipped twice"},
 		{`{"`, "JSON"},
 		{`[{`, "JSON"},

@@ -58,7 +58,7 @@ var (
 type Span struct{ First, End int }
 
 // private keeps the embedded field unexported.
-type private[V any] = pass.Private[V] //nolint:unused // it is embedded
+type private[V any] = pass.Private[V]
 
 // Network is layers with their weights. Any number of goroutines may read it or
 // predict with it, as long as none trains it or sets its weights. The zero

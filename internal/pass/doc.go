@@ -15,7 +15,7 @@ import "github.com/rprop/rprop/kernel"
 type Float = kernel.Float
 
 // Private is embedded in a public type to carry a value that only this module can reach.
-type Private[V any] struct{ value V } //nolint:unused // Open reaches it through an interface
+type Private[V any] struct{ value V }
 
 func (p *Private[V]) private() *V { return &p.value } //nolint:unused // likewise
 

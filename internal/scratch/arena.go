@@ -7,21 +7,21 @@ import (
 	"github.com/rprop/rprop/internal/memory"
 )
 
-// Arena holds arrays that grow with the rows of a job. The first few megabytes lie on the
-// heap, and the rest in scratch files, so that no limit on memory bounds the rows.
+// Arena holds arrays that grow with the rows of a job. The first few megabytes lie in
+// memory, and the rest in scratch files, so that no limit on memory bounds the rows.
 //
 // A nil Arena keeps everything on the heap. Only Evict may be called by several goroutines at once.
 type Arena struct {
-	place  Place
-	cause  string
-	parent *Arena
-	blocks []*Block
-	onHeap int64
-	swept  int
+	place    Place
+	cause    string
+	parent   *Arena
+	blocks   []*Block
+	inMemory int64
+	swept    int
 }
 
-// heapBytes is what an arena keeps on the heap, so that a small job needs no file.
-const heapBytes = 16 << 20
+// heldBytes is what an arena keeps in memory, so that a small job needs no file.
+const heldBytes = 16 << 20
 
 // NewArena returns an empty arena. cause is a noun phrase for its errors.
 func NewArena(place Place, cause string) *Arena { return &Arena{place: place, cause: cause} }
@@ -56,10 +56,10 @@ func (a *Arena) Reserve(size int64, cause string) (b *Block, err error) {
 	if a == nil {
 		return nil, memory.Check(size, cause)
 	}
-	if b, err = a.place.Reserve(size, func() int64 { return heapBytes - a.onHeap }, cause); err != nil {
+	if b, err = a.place.Reserve(size, func() int64 { return heldBytes - a.inMemory }, cause); err != nil {
 		return nil, err
 	} else if b == nil {
-		a.onHeap += size
+		a.inMemory += size
 		if err = memory.Check(size, cause); err == nil && a.parent != nil && size >= trifle {
 			b = Anonymous(int(size)) // which, unlike garbage, is gone when the step ends
 		}

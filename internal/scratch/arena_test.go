@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAnArenaUsesFilesOnlyPastItsShareOfTheHeap(t *testing.T) {
+func TestAnArenaUsesFilesOnlyPastItsShareOfMemory(t *testing.T) {
 	a := NewArena(Place{Dir: t.TempDir()}, "a test")
 	defer a.Close()
 	for i, onDisk := range []bool{false, false, true} {
-		values, err := Make[int32](a, heapBytes/8)
+		values, err := Make[int32](a, heldBytes/8)
 		require.NoError(t, err)
-		assert.Len(t, values, heapBytes/8)
+		assert.Len(t, values, heldBytes/8)
 		values[7] = 7
 		a.Temporary().Evict()
 		assert.EqualValues(t, 7, values[7])
@@ -28,13 +28,13 @@ func TestAnArenaUsesFilesOnlyPastItsShareOfTheHeap(t *testing.T) {
 func TestOnlyAChosenFolderMustBeUsable(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	t.Setenv("TMPDIR", missing)
-	_, err := Make[byte](NewArena(Place{Dir: missing}, "a test"), heapBytes)
+	_, err := Make[byte](NewArena(Place{Dir: missing}, "a test"), heldBytes)
 	require.NoError(t, err)
-	_, err = Make[byte](NewArena(Place{Dir: missing}, "a test"), heapBytes+1)
+	_, err = Make[byte](NewArena(Place{Dir: missing}, "a test"), heldBytes+1)
 	require.ErrorIs(t, err, os.ErrNotExist)
 	a := NewArena(Place{}, "a test")
 	defer a.Close()
-	_, err = Make[byte](a, heapBytes+1)
+	_, err = Make[byte](a, heldBytes+1)
 	assert.NoError(t, err)
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// An image is a file that is used where it is mapped. It ends in a CRC-32C of SumBytes.
+// SumBytes is the size of the CRC-32C that ends an image: a file that is used where it is mapped.
 const SumBytes = crc32.Size
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
