@@ -377,7 +377,7 @@ func (m *Model[T]) Importance(ctx context.Context, x, y network.Matrix[T], opts 
 	}
 	p := measure.Permutation[T]{
 		X: x, Y: y, Outputs: m.outputs, Predict: m.predict, With: m.predictorWith,
-		Parts: measure.Parts{Encoding: m.spec.encoding(), Input: m.spec.Input, Networks: m.predictor.inFloat64()},
+		Parts: measure.Parts{Encoding: m.spec.encoding(), Input: m.spec.Input, Networks: m.predictor.InFloat64()},
 		Loss:  measure.NewLoss(m.spec.Task, m.spec.Quantiles, m.spec.Loss == network.Poisson, y),
 	}
 	const mostRepeats, ampleRows = 5, 50_000

@@ -33,9 +33,9 @@ type predictor[T Float] interface {
 	PredictInto(dst []T, x network.Matrix[T]) error
 	PredictRow(dst, row []T) error
 	Derivatives(dst []T, x network.Matrix[T]) error
-	inFloat64() []*network.Network[float64]
-	numWeights() int
-	encode(ModelSpec) (tensorfile.File, error)
+	InFloat64() []*network.Network[float64]
+	NumWeights() int
+	Encode(ModelSpec) (tensorfile.File, error)
 }
 
 // ensemble holds a model's only copy of its networks, in the precision P that they compute in.
@@ -44,19 +44,19 @@ type ensemble[P, T Float] struct {
 	nets []*network.Network[P]
 }
 
-func (e ensemble[P, T]) inFloat64() []*network.Network[float64] {
+func (e ensemble[P, T]) InFloat64() []*network.Network[float64] {
 	wide, _ := convertNetworks[float64](e.nets) // no weight can overflow
 	return wide
 }
 
-func (e ensemble[P, T]) numWeights() (count int) {
+func (e ensemble[P, T]) NumWeights() (count int) {
 	for _, net := range e.nets {
 		count += net.NumWeights()
 	}
 	return count
 }
 
-func (e ensemble[P, T]) encode(spec ModelSpec) (tensorfile.File, error) {
+func (e ensemble[P, T]) Encode(spec ModelSpec) (tensorfile.File, error) {
 	return encodeWith(spec, e.nets)
 }
 
@@ -121,7 +121,7 @@ func newModel[P, T Float](spec ModelSpec, nets []*network.Network[P]) (*Model[T]
 func (m *Model[T]) Spec() ModelSpec {
 	spec := m.spec.cloneWithoutNetworks()
 	if m.predictor != nil {
-		spec.Networks = m.predictor.inFloat64()
+		spec.Networks = m.predictor.InFloat64()
 	}
 	return spec
 }

@@ -252,7 +252,7 @@ func (m *Model[T]) WriteTo(w io.Writer) (int64, error) {
 	if m.predictor == nil {
 		return 0, errZeroModel
 	}
-	file, err := m.predictor.encode(m.spec)
+	file, err := m.predictor.Encode(m.spec)
 	if err != nil {
 		return 0, err
 	}

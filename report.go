@@ -192,7 +192,7 @@ func unlessFailed(m Metrics, err error) *Metrics {
 
 // evaluate works in parts of a few milliseconds, to notice the end of ctx.
 func evaluate[T Float](ctx context.Context, e *Evaluator[T], model *Model[T], examples *prepare.Examples[T], rows []int32) error {
-	size := min(256+1<<29/model.predictor.numWeights(), 1+1<<20/model.Outputs(), 1<<13, len(rows))
+	size := min(256+1<<29/model.predictor.NumWeights(), 1+1<<20/model.Outputs(), 1<<13, len(rows))
 	predictions := make([]T, size*model.Outputs())
 	temporary := examples.Arena.Temporary()
 	defer temporary.Close()
