@@ -439,673 +439,577 @@ finish:
 	MOVD c+0(FP), R11
 	ADD R9, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f418 // fmin v24.4s, v0.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V0.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V1.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V0.S4
+	VFMLS V28.S4, V25.S4, V1.S4
+	WORD $0x6e20dc18 // fmul v24.4s, v0.4s, v0.4s
+	WORD $0x6e21dc39 // fmul v25.4s, v1.4s, v1.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4ea0d79f // fsub v31.4s, v28.4s, v0.4s
+	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x6e20df40 // fmul v0.4s, v26.4s, v0.4s
+	WORD $0x6e21df61 // fmul v1.4s, v27.4s, v1.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V0.S4
+	VFMLA V28.S4, V27.S4, V1.S4
+	WORD $0x4e3fd41f // fadd v31.4s, v0.4s, v31.4s
+	WORD $0x4e3cd43c // fadd v28.4s, v1.4s, v28.4s
+	WORD $0x6e3ffc00 // fdiv v0.4s, v0.4s, v31.4s
+	WORD $0x6e3cfc21 // fdiv v1.4s, v1.4s, v28.4s
+	FMOVQ F0, (R11)
+	FMOVQ F1, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V2.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V3.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V2.S4
+	VFMLS V28.S4, V25.S4, V3.S4
+	WORD $0x6e22dc58 // fmul v24.4s, v2.4s, v2.4s
+	WORD $0x6e23dc79 // fmul v25.4s, v3.4s, v3.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4ea2d79f // fsub v31.4s, v28.4s, v2.4s
+	WORD $0x4ea3d79c // fsub v28.4s, v28.4s, v3.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f458 // fmin v24.4s, v2.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	WORD $0x6e22df42 // fmul v2.4s, v26.4s, v2.4s
+	WORD $0x6e23df63 // fmul v3.4s, v27.4s, v3.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f478 // fmin v24.4s, v3.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V2.S4
+	VFMLA V28.S4, V27.S4, V3.S4
+	WORD $0x4e3fd45f // fadd v31.4s, v2.4s, v31.4s
+	WORD $0x4e3cd47c // fadd v28.4s, v3.4s, v28.4s
+	WORD $0x6e3ffc42 // fdiv v2.4s, v2.4s, v31.4s
+	WORD $0x6e3cfc63 // fdiv v3.4s, v3.4s, v28.4s
+	FMOVQ F2, 32(R11)
+	FMOVQ F3, 48(R11)
 	CMP $1, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
 	ADD R19, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f498 // fmin v24.4s, v4.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V4.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V5.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V4.S4
+	VFMLS V28.S4, V25.S4, V5.S4
+	WORD $0x6e24dc98 // fmul v24.4s, v4.4s, v4.4s
+	WORD $0x6e25dcb9 // fmul v25.4s, v5.4s, v5.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4ea4d79f // fsub v31.4s, v28.4s, v4.4s
+	WORD $0x4ea5d79c // fsub v28.4s, v28.4s, v5.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e25d4a5 // fadd v5.4s, v5.4s, v5.4s
+	WORD $0x6e24df44 // fmul v4.4s, v26.4s, v4.4s
+	WORD $0x6e25df65 // fmul v5.4s, v27.4s, v5.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V4.S4
+	VFMLA V28.S4, V27.S4, V5.S4
+	WORD $0x4e3fd49f // fadd v31.4s, v4.4s, v31.4s
+	WORD $0x4e3cd4bc // fadd v28.4s, v5.4s, v28.4s
+	WORD $0x6e3ffc84 // fdiv v4.4s, v4.4s, v31.4s
+	WORD $0x6e3cfca5 // fdiv v5.4s, v5.4s, v28.4s
+	FMOVQ F4, (R11)
+	FMOVQ F5, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f4b8 // fmin v24.4s, v5.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V6.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V7.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V6.S4
+	VFMLS V28.S4, V25.S4, V7.S4
+	WORD $0x6e26dcd8 // fmul v24.4s, v6.4s, v6.4s
+	WORD $0x6e27dcf9 // fmul v25.4s, v7.4s, v7.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4ea6d79f // fsub v31.4s, v28.4s, v6.4s
+	WORD $0x4ea7d79c // fsub v28.4s, v28.4s, v7.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f4d8 // fmin v24.4s, v6.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
+	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
+	WORD $0x6e26df46 // fmul v6.4s, v26.4s, v6.4s
+	WORD $0x6e27df67 // fmul v7.4s, v27.4s, v7.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f4f8 // fmin v24.4s, v7.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V6.S4
+	VFMLA V28.S4, V27.S4, V7.S4
+	WORD $0x4e3fd4df // fadd v31.4s, v6.4s, v31.4s
+	WORD $0x4e3cd4fc // fadd v28.4s, v7.4s, v28.4s
+	WORD $0x6e3ffcc6 // fdiv v6.4s, v6.4s, v31.4s
+	WORD $0x6e3cfce7 // fdiv v7.4s, v7.4s, v28.4s
+	FMOVQ F6, 32(R11)
+	FMOVQ F7, 48(R11)
 	CMP $2, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
 	ADD R19, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f518 // fmin v24.4s, v8.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V8.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V9.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V8.S4
+	VFMLS V28.S4, V25.S4, V9.S4
+	WORD $0x6e28dd18 // fmul v24.4s, v8.4s, v8.4s
+	WORD $0x6e29dd39 // fmul v25.4s, v9.4s, v9.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4ea8d79f // fsub v31.4s, v28.4s, v8.4s
+	WORD $0x4ea9d79c // fsub v28.4s, v28.4s, v9.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x6e28df48 // fmul v8.4s, v26.4s, v8.4s
+	WORD $0x6e29df69 // fmul v9.4s, v27.4s, v9.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V8.S4
+	VFMLA V28.S4, V27.S4, V9.S4
+	WORD $0x4e3fd51f // fadd v31.4s, v8.4s, v31.4s
+	WORD $0x4e3cd53c // fadd v28.4s, v9.4s, v28.4s
+	WORD $0x6e3ffd08 // fdiv v8.4s, v8.4s, v31.4s
+	WORD $0x6e3cfd29 // fdiv v9.4s, v9.4s, v28.4s
+	FMOVQ F8, (R11)
+	FMOVQ F9, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f538 // fmin v24.4s, v9.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V10.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V11.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V10.S4
+	VFMLS V28.S4, V25.S4, V11.S4
+	WORD $0x6e2add58 // fmul v24.4s, v10.4s, v10.4s
+	WORD $0x6e2bdd79 // fmul v25.4s, v11.4s, v11.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eaad79f // fsub v31.4s, v28.4s, v10.4s
+	WORD $0x4eabd79c // fsub v28.4s, v28.4s, v11.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f558 // fmin v24.4s, v10.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e2ad54a // fadd v10.4s, v10.4s, v10.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x6e2adf4a // fmul v10.4s, v26.4s, v10.4s
+	WORD $0x6e2bdf6b // fmul v11.4s, v27.4s, v11.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f578 // fmin v24.4s, v11.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V10.S4
+	VFMLA V28.S4, V27.S4, V11.S4
+	WORD $0x4e3fd55f // fadd v31.4s, v10.4s, v31.4s
+	WORD $0x4e3cd57c // fadd v28.4s, v11.4s, v28.4s
+	WORD $0x6e3ffd4a // fdiv v10.4s, v10.4s, v31.4s
+	WORD $0x6e3cfd6b // fdiv v11.4s, v11.4s, v28.4s
+	FMOVQ F10, 32(R11)
+	FMOVQ F11, 48(R11)
 	CMP $3, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
 	ADD R19, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f598 // fmin v24.4s, v12.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V12.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V13.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V12.S4
+	VFMLS V28.S4, V25.S4, V13.S4
+	WORD $0x6e2cdd98 // fmul v24.4s, v12.4s, v12.4s
+	WORD $0x6e2dddb9 // fmul v25.4s, v13.4s, v13.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eacd79f // fsub v31.4s, v28.4s, v12.4s
+	WORD $0x4eadd79c // fsub v28.4s, v28.4s, v13.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	WORD $0x4e2dd5ad // fadd v13.4s, v13.4s, v13.4s
+	WORD $0x6e2cdf4c // fmul v12.4s, v26.4s, v12.4s
+	WORD $0x6e2ddf6d // fmul v13.4s, v27.4s, v13.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V12.S4
+	VFMLA V28.S4, V27.S4, V13.S4
+	WORD $0x4e3fd59f // fadd v31.4s, v12.4s, v31.4s
+	WORD $0x4e3cd5bc // fadd v28.4s, v13.4s, v28.4s
+	WORD $0x6e3ffd8c // fdiv v12.4s, v12.4s, v31.4s
+	WORD $0x6e3cfdad // fdiv v13.4s, v13.4s, v28.4s
+	FMOVQ F12, (R11)
+	FMOVQ F13, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f5b8 // fmin v24.4s, v13.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V14.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V15.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V14.S4
+	VFMLS V28.S4, V25.S4, V15.S4
+	WORD $0x6e2eddd8 // fmul v24.4s, v14.4s, v14.4s
+	WORD $0x6e2fddf9 // fmul v25.4s, v15.4s, v15.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eaed79f // fsub v31.4s, v28.4s, v14.4s
+	WORD $0x4eafd79c // fsub v28.4s, v28.4s, v15.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f5d8 // fmin v24.4s, v14.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e2ed5ce // fadd v14.4s, v14.4s, v14.4s
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x6e2edf4e // fmul v14.4s, v26.4s, v14.4s
+	WORD $0x6e2fdf6f // fmul v15.4s, v27.4s, v15.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f5f8 // fmin v24.4s, v15.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V14.S4
+	VFMLA V28.S4, V27.S4, V15.S4
+	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
+	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
+	WORD $0x6e3ffdce // fdiv v14.4s, v14.4s, v31.4s
+	WORD $0x6e3cfdef // fdiv v15.4s, v15.4s, v28.4s
+	FMOVQ F14, 32(R11)
+	FMOVQ F15, 48(R11)
 	CMP $4, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
 	ADD R19, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f618 // fmin v24.4s, v16.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V16.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V17.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V16.S4
+	VFMLS V28.S4, V25.S4, V17.S4
+	WORD $0x6e30de18 // fmul v24.4s, v16.4s, v16.4s
+	WORD $0x6e31de39 // fmul v25.4s, v17.4s, v17.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eb0d79f // fsub v31.4s, v28.4s, v16.4s
+	WORD $0x4eb1d79c // fsub v28.4s, v28.4s, v17.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x4e31d631 // fadd v17.4s, v17.4s, v17.4s
+	WORD $0x6e30df50 // fmul v16.4s, v26.4s, v16.4s
+	WORD $0x6e31df71 // fmul v17.4s, v27.4s, v17.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V16.S4
+	VFMLA V28.S4, V27.S4, V17.S4
+	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e3cd63c // fadd v28.4s, v17.4s, v28.4s
+	WORD $0x6e3ffe10 // fdiv v16.4s, v16.4s, v31.4s
+	WORD $0x6e3cfe31 // fdiv v17.4s, v17.4s, v28.4s
+	FMOVQ F16, (R11)
+	FMOVQ F17, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f638 // fmin v24.4s, v17.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f652 // fmin v18.4s, v18.4s, v24.4s
+	WORD $0x4eb8f673 // fmin v19.4s, v19.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f652 // fmax v18.4s, v18.4s, v24.4s
+	WORD $0x4e38f673 // fmax v19.4s, v19.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V18.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V19.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V18.S4
+	VFMLS V28.S4, V25.S4, V19.S4
+	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
+	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eb2d79f // fsub v31.4s, v28.4s, v18.4s
+	WORD $0x4eb3d79c // fsub v28.4s, v28.4s, v19.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f658 // fmin v24.4s, v18.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e32d652 // fadd v18.4s, v18.4s, v18.4s
+	WORD $0x4e33d673 // fadd v19.4s, v19.4s, v19.4s
+	WORD $0x6e32df52 // fmul v18.4s, v26.4s, v18.4s
+	WORD $0x6e33df73 // fmul v19.4s, v27.4s, v19.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f678 // fmin v24.4s, v19.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V18.S4
+	VFMLA V28.S4, V27.S4, V19.S4
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
+	WORD $0x4e3cd67c // fadd v28.4s, v19.4s, v28.4s
+	WORD $0x6e3ffe52 // fdiv v18.4s, v18.4s, v31.4s
+	WORD $0x6e3cfe73 // fdiv v19.4s, v19.4s, v28.4s
+	FMOVQ F18, 32(R11)
+	FMOVQ F19, 48(R11)
 	CMP $5, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
 	ADD R19, R11
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f698 // fmin v24.4s, v20.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f694 // fmin v20.4s, v20.4s, v24.4s
+	WORD $0x4eb8f6b5 // fmin v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e38f6b5 // fmax v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V20.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V21.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V20.S4
+	VFMLS V28.S4, V25.S4, V21.S4
+	WORD $0x6e34de98 // fmul v24.4s, v20.4s, v20.4s
+	WORD $0x6e35deb9 // fmul v25.4s, v21.4s, v21.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eb4d79f // fsub v31.4s, v28.4s, v20.4s
+	WORD $0x4eb5d79c // fsub v28.4s, v28.4s, v21.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, (R11)
+	WORD $0x4e34d694 // fadd v20.4s, v20.4s, v20.4s
+	WORD $0x4e35d6b5 // fadd v21.4s, v21.4s, v21.4s
+	WORD $0x6e34df54 // fmul v20.4s, v26.4s, v20.4s
+	WORD $0x6e35df75 // fmul v21.4s, v27.4s, v21.4s
+	FMOVQ 128(R20), F24 // 0.5
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V20.S4
+	VFMLA V28.S4, V27.S4, V21.S4
+	WORD $0x4e3fd69f // fadd v31.4s, v20.4s, v31.4s
+	WORD $0x4e3cd6bc // fadd v28.4s, v21.4s, v28.4s
+	WORD $0x6e3ffe94 // fdiv v20.4s, v20.4s, v31.4s
+	WORD $0x6e3cfeb5 // fdiv v21.4s, v21.4s, v28.4s
+	FMOVQ F20, (R11)
+	FMOVQ F21, 16(R11)
 	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f6b8 // fmin v24.4s, v21.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
+	WORD $0x4eb8f6d6 // fmin v22.4s, v22.4s, v24.4s
+	WORD $0x4eb8f6f7 // fmin v23.4s, v23.4s, v24.4s
+	FMOVQ 16(R20), F24 // -10
+	WORD $0x4e38f6d6 // fmax v22.4s, v22.4s, v24.4s
+	WORD $0x4e38f6f7 // fmax v23.4s, v23.4s, v24.4s
+	FMOVQ 32(R20), F24 // 2.88539008
+	FMOVQ 48(R20), F25 // 12583038
+	VMOV V25.B16, V26.B16
+	VFMLA V24.S4, V22.S4, V26.S4
+	VMOV V25.B16, V27.B16
+	VFMLA V24.S4, V23.S4, V27.S4
+	WORD $0x4eb9d758 // fsub v24.4s, v26.4s, v25.4s
+	WORD $0x4eb9d779 // fsub v25.4s, v27.4s, v25.4s
+	FMOVQ 64(R20), F28 // 0.34657359
+	VFMLS V28.S4, V24.S4, V22.S4
+	VFMLS V28.S4, V25.S4, V23.S4
+	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
+	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
+	FMOVQ 80(R20), F28 // -0.0221272127
+	FMOVQ 96(R20), F29 // 0.333332265
+	VMOV V29.B16, V30.B16
+	VFMLA V24.S4, V28.S4, V30.S4
 	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
+	FMOVQ 112(R20), F28 // 1
+	WORD $0x4eb6d79f // fsub v31.4s, v28.4s, v22.4s
+	WORD $0x4eb7d79c // fsub v28.4s, v28.4s, v23.4s
+	VFMLA V30.S4, V24.S4, V31.S4
+	VFMLA V29.S4, V25.S4, V28.S4
+	VSHL $23, V26.S4, V26.S4
 	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 16(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f6d8 // fmin v24.4s, v22.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
+	WORD $0x4e36d6d6 // fadd v22.4s, v22.4s, v22.4s
+	WORD $0x4e37d6f7 // fadd v23.4s, v23.4s, v23.4s
+	WORD $0x6e36df56 // fmul v22.4s, v26.4s, v22.4s
+	WORD $0x6e37df77 // fmul v23.4s, v27.4s, v23.4s
+	FMOVQ 128(R20), F24 // 0.5
 	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 32(R11)
-	FMOVQ (R20), F24 // 10
-	WORD $0x4eb8f6f8 // fmin v24.4s, v23.4s, v24.4s
-	FMOVQ 16(R20), F25 // -10
-	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
-	FMOVQ 32(R20), F25 // 2.88539008
-	FMOVQ 48(R20), F26 // 12583038
-	VMOV V26.B16, V27.B16
-	VFMLA V25.S4, V24.S4, V27.S4
-	WORD $0x4ebad77a // fsub v26.4s, v27.4s, v26.4s
-	FMOVQ 64(R20), F25 // 0.34657359
-	VFMLS V25.S4, V26.S4, V24.S4
-	WORD $0x6e38df19 // fmul v25.4s, v24.4s, v24.4s
-	FMOVQ 80(R20), F26 // 1
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	FMOVQ 96(R20), F28 // -0.0221272127
-	FMOVQ 112(R20), F29 // 0.333332265
-	VFMLA V25.S4, V28.S4, V29.S4
-	VFMLA V29.S4, V25.S4, V26.S4
-	VSHL $23, V27.S4, V27.S4
-	WORD $0x4e38d718 // fadd v24.4s, v24.4s, v24.4s
-	WORD $0x6e38df78 // fmul v24.4s, v27.4s, v24.4s
-	FMOVQ 128(R20), F25 // 0.5
-	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
-	VFMLA V26.S4, V27.S4, V24.S4
-	WORD $0x4e3ad71a // fadd v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
-	FMOVQ F24, 48(R11)
+	WORD $0x4eb8d77b // fsub v27.4s, v27.4s, v24.4s
+	VFMLA V31.S4, V26.S4, V22.S4
+	VFMLA V28.S4, V27.S4, V23.S4
+	WORD $0x4e3fd6df // fadd v31.4s, v22.4s, v31.4s
+	WORD $0x4e3cd6fc // fadd v28.4s, v23.4s, v28.4s
+	WORD $0x6e3ffed6 // fdiv v22.4s, v22.4s, v31.4s
+	WORD $0x6e3cfef7 // fdiv v23.4s, v23.4s, v28.4s
+	FMOVQ F22, 32(R11)
+	FMOVQ F23, 48(R11)
 	B stored
 
 not_applyTanh:
@@ -1117,16 +1021,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
 	VBSL V0.B16, V24.B16, V25.B16
-	WORD $0x6ea1e71a // fcmgt v26.4s, v24.4s, v1.4s
-	VBSL V1.B16, V24.B16, V26.B16
-	WORD $0x6ea2e71b // fcmgt v27.4s, v24.4s, v2.4s
-	VBSL V2.B16, V24.B16, V27.B16
-	WORD $0x6ea3e71c // fcmgt v28.4s, v24.4s, v3.4s
-	VBSL V3.B16, V24.B16, V28.B16
+	WORD $0x6ea1e700 // fcmgt v0.4s, v24.4s, v1.4s
+	VBSL V1.B16, V24.B16, V0.B16
+	WORD $0x6ea2e701 // fcmgt v1.4s, v24.4s, v2.4s
+	VBSL V2.B16, V24.B16, V1.B16
+	WORD $0x6ea3e702 // fcmgt v2.4s, v24.4s, v3.4s
+	VBSL V3.B16, V24.B16, V2.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
 	CMP $1, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1134,16 +1038,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
 	VBSL V4.B16, V24.B16, V25.B16
-	WORD $0x6ea5e71a // fcmgt v26.4s, v24.4s, v5.4s
-	VBSL V5.B16, V24.B16, V26.B16
-	WORD $0x6ea6e71b // fcmgt v27.4s, v24.4s, v6.4s
-	VBSL V6.B16, V24.B16, V27.B16
-	WORD $0x6ea7e71c // fcmgt v28.4s, v24.4s, v7.4s
-	VBSL V7.B16, V24.B16, V28.B16
+	WORD $0x6ea5e704 // fcmgt v4.4s, v24.4s, v5.4s
+	VBSL V5.B16, V24.B16, V4.B16
+	WORD $0x6ea6e705 // fcmgt v5.4s, v24.4s, v6.4s
+	VBSL V6.B16, V24.B16, V5.B16
+	WORD $0x6ea7e706 // fcmgt v6.4s, v24.4s, v7.4s
+	VBSL V7.B16, V24.B16, V6.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
 	CMP $2, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1151,16 +1055,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
 	VBSL V8.B16, V24.B16, V25.B16
-	WORD $0x6ea9e71a // fcmgt v26.4s, v24.4s, v9.4s
-	VBSL V9.B16, V24.B16, V26.B16
-	WORD $0x6eaae71b // fcmgt v27.4s, v24.4s, v10.4s
-	VBSL V10.B16, V24.B16, V27.B16
-	WORD $0x6eabe71c // fcmgt v28.4s, v24.4s, v11.4s
-	VBSL V11.B16, V24.B16, V28.B16
+	WORD $0x6ea9e708 // fcmgt v8.4s, v24.4s, v9.4s
+	VBSL V9.B16, V24.B16, V8.B16
+	WORD $0x6eaae709 // fcmgt v9.4s, v24.4s, v10.4s
+	VBSL V10.B16, V24.B16, V9.B16
+	WORD $0x6eabe70a // fcmgt v10.4s, v24.4s, v11.4s
+	VBSL V11.B16, V24.B16, V10.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
 	CMP $3, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1168,16 +1072,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
 	VBSL V12.B16, V24.B16, V25.B16
-	WORD $0x6eade71a // fcmgt v26.4s, v24.4s, v13.4s
-	VBSL V13.B16, V24.B16, V26.B16
-	WORD $0x6eaee71b // fcmgt v27.4s, v24.4s, v14.4s
-	VBSL V14.B16, V24.B16, V27.B16
-	WORD $0x6eafe71c // fcmgt v28.4s, v24.4s, v15.4s
-	VBSL V15.B16, V24.B16, V28.B16
+	WORD $0x6eade70c // fcmgt v12.4s, v24.4s, v13.4s
+	VBSL V13.B16, V24.B16, V12.B16
+	WORD $0x6eaee70d // fcmgt v13.4s, v24.4s, v14.4s
+	VBSL V14.B16, V24.B16, V13.B16
+	WORD $0x6eafe70e // fcmgt v14.4s, v24.4s, v15.4s
+	VBSL V15.B16, V24.B16, V14.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
 	CMP $4, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1185,16 +1089,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
 	VBSL V16.B16, V24.B16, V25.B16
-	WORD $0x6eb1e71a // fcmgt v26.4s, v24.4s, v17.4s
-	VBSL V17.B16, V24.B16, V26.B16
-	WORD $0x6eb2e71b // fcmgt v27.4s, v24.4s, v18.4s
-	VBSL V18.B16, V24.B16, V27.B16
-	WORD $0x6eb3e71c // fcmgt v28.4s, v24.4s, v19.4s
-	VBSL V19.B16, V24.B16, V28.B16
+	WORD $0x6eb1e710 // fcmgt v16.4s, v24.4s, v17.4s
+	VBSL V17.B16, V24.B16, V16.B16
+	WORD $0x6eb2e711 // fcmgt v17.4s, v24.4s, v18.4s
+	VBSL V18.B16, V24.B16, V17.B16
+	WORD $0x6eb3e712 // fcmgt v18.4s, v24.4s, v19.4s
+	VBSL V19.B16, V24.B16, V18.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
 	CMP $5, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1202,16 +1106,16 @@ not_applyTanh:
 	VMOVI $0, V24.B16
 	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
 	VBSL V20.B16, V24.B16, V25.B16
-	WORD $0x6eb5e71a // fcmgt v26.4s, v24.4s, v21.4s
-	VBSL V21.B16, V24.B16, V26.B16
-	WORD $0x6eb6e71b // fcmgt v27.4s, v24.4s, v22.4s
-	VBSL V22.B16, V24.B16, V27.B16
-	WORD $0x6eb7e71c // fcmgt v28.4s, v24.4s, v23.4s
-	VBSL V23.B16, V24.B16, V28.B16
+	WORD $0x6eb5e714 // fcmgt v20.4s, v24.4s, v21.4s
+	VBSL V21.B16, V24.B16, V20.B16
+	WORD $0x6eb6e715 // fcmgt v21.4s, v24.4s, v22.4s
+	VBSL V22.B16, V24.B16, V21.B16
+	WORD $0x6eb7e716 // fcmgt v22.4s, v24.4s, v23.4s
+	VBSL V23.B16, V24.B16, V22.B16
 	FMOVQ F25, (R11)
-	FMOVQ F26, 16(R11)
-	FMOVQ F27, 32(R11)
-	FMOVQ F28, 48(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
 	B stored
 
 not_applyReLU:
@@ -1226,7 +1130,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1237,20 +1141,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V0.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V1.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V2.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V3.S4, V28.S4, V25.S4
+	VMOV V26.B16, V0.B16
+	VFMLA V1.S4, V24.S4, V0.S4
+	VMOV V26.B16, V1.B16
+	VFMLA V2.S4, V25.S4, V1.S4
+	VMOV V26.B16, V2.B16
+	VFMLA V3.S4, V28.S4, V2.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad400 // fsub v0.4s, v0.4s, v26.4s
+	WORD $0x4ebad421 // fsub v1.4s, v1.4s, v26.4s
+	WORD $0x4ebad442 // fsub v2.4s, v2.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
 	CMP $1, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1261,7 +1165,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1272,20 +1176,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V4.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V5.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V6.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V7.S4, V28.S4, V25.S4
+	VMOV V26.B16, V4.B16
+	VFMLA V5.S4, V24.S4, V4.S4
+	VMOV V26.B16, V5.B16
+	VFMLA V6.S4, V25.S4, V5.S4
+	VMOV V26.B16, V6.B16
+	VFMLA V7.S4, V28.S4, V6.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad484 // fsub v4.4s, v4.4s, v26.4s
+	WORD $0x4ebad4a5 // fsub v5.4s, v5.4s, v26.4s
+	WORD $0x4ebad4c6 // fsub v6.4s, v6.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
 	CMP $2, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1296,7 +1200,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1307,20 +1211,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V8.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V9.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V10.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V11.S4, V28.S4, V25.S4
+	VMOV V26.B16, V8.B16
+	VFMLA V9.S4, V24.S4, V8.S4
+	VMOV V26.B16, V9.B16
+	VFMLA V10.S4, V25.S4, V9.S4
+	VMOV V26.B16, V10.B16
+	VFMLA V11.S4, V28.S4, V10.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad508 // fsub v8.4s, v8.4s, v26.4s
+	WORD $0x4ebad529 // fsub v9.4s, v9.4s, v26.4s
+	WORD $0x4ebad54a // fsub v10.4s, v10.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
 	CMP $3, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1331,7 +1235,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1342,20 +1246,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V12.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V13.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V14.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V15.S4, V28.S4, V25.S4
+	VMOV V26.B16, V12.B16
+	VFMLA V13.S4, V24.S4, V12.S4
+	VMOV V26.B16, V13.B16
+	VFMLA V14.S4, V25.S4, V13.S4
+	VMOV V26.B16, V14.B16
+	VFMLA V15.S4, V28.S4, V14.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad58c // fsub v12.4s, v12.4s, v26.4s
+	WORD $0x4ebad5ad // fsub v13.4s, v13.4s, v26.4s
+	WORD $0x4ebad5ce // fsub v14.4s, v14.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
 	CMP $4, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1366,7 +1270,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1377,20 +1281,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V16.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V17.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V18.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V19.S4, V28.S4, V25.S4
+	VMOV V26.B16, V16.B16
+	VFMLA V17.S4, V24.S4, V16.S4
+	VMOV V26.B16, V17.B16
+	VFMLA V18.S4, V25.S4, V17.S4
+	VMOV V26.B16, V18.B16
+	VFMLA V19.S4, V28.S4, V18.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad610 // fsub v16.4s, v16.4s, v26.4s
+	WORD $0x4ebad631 // fsub v17.4s, v17.4s, v26.4s
+	WORD $0x4ebad652 // fsub v18.4s, v18.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
 	CMP $5, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1401,7 +1305,7 @@ not_applyReLU:
 	FMOVQ 16(R12), F25
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
-	FMOVQ 80(R20), F28 // 1
+	FMOVQ 112(R20), F28 // 1
 	VMOV V28.B16, V29.B16
 	VFMLS V24.S4, V24.S4, V29.S4
 	VMOV V28.B16, V24.B16
@@ -1412,20 +1316,20 @@ not_applyReLU:
 	FMOVQ 144(R20), F26 // 9.09494702e-13
 	VMOV V26.B16, V27.B16
 	VFMLA V20.S4, V29.S4, V27.S4
-	VMOV V26.B16, V29.B16
-	VFMLA V21.S4, V24.S4, V29.S4
-	VMOV V26.B16, V24.B16
-	VFMLA V22.S4, V25.S4, V24.S4
-	VMOV V26.B16, V25.B16
-	VFMLA V23.S4, V28.S4, V25.S4
+	VMOV V26.B16, V20.B16
+	VFMLA V21.S4, V24.S4, V20.S4
+	VMOV V26.B16, V21.B16
+	VFMLA V22.S4, V25.S4, V21.S4
+	VMOV V26.B16, V22.B16
+	VFMLA V23.S4, V28.S4, V22.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	WORD $0x4ebad6d6 // fsub v22.4s, v22.4s, v26.4s
 	FMOVQ F27, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
 	B stored
 
 not_backThroughTanh:
@@ -1441,7 +1345,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1453,20 +1357,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V0.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V1.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V2.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V3.S4, V26.S4, V25.S4
+	VMOV V27.B16, V0.B16
+	VFMLA V1.S4, V24.S4, V0.S4
+	VMOV V27.B16, V1.B16
+	VFMLA V2.S4, V25.S4, V1.S4
+	VMOV V27.B16, V2.B16
+	VFMLA V3.S4, V26.S4, V2.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd400 // fsub v0.4s, v0.4s, v27.4s
+	WORD $0x4ebbd421 // fsub v1.4s, v1.4s, v27.4s
+	WORD $0x4ebbd442 // fsub v2.4s, v2.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
 	CMP $1, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1478,7 +1382,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1490,20 +1394,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V4.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V5.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V6.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V7.S4, V26.S4, V25.S4
+	VMOV V27.B16, V4.B16
+	VFMLA V5.S4, V24.S4, V4.S4
+	VMOV V27.B16, V5.B16
+	VFMLA V6.S4, V25.S4, V5.S4
+	VMOV V27.B16, V6.B16
+	VFMLA V7.S4, V26.S4, V6.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd484 // fsub v4.4s, v4.4s, v27.4s
+	WORD $0x4ebbd4a5 // fsub v5.4s, v5.4s, v27.4s
+	WORD $0x4ebbd4c6 // fsub v6.4s, v6.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
 	CMP $2, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1515,7 +1419,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1527,20 +1431,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V8.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V9.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V10.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V11.S4, V26.S4, V25.S4
+	VMOV V27.B16, V8.B16
+	VFMLA V9.S4, V24.S4, V8.S4
+	VMOV V27.B16, V9.B16
+	VFMLA V10.S4, V25.S4, V9.S4
+	VMOV V27.B16, V10.B16
+	VFMLA V11.S4, V26.S4, V10.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd508 // fsub v8.4s, v8.4s, v27.4s
+	WORD $0x4ebbd529 // fsub v9.4s, v9.4s, v27.4s
+	WORD $0x4ebbd54a // fsub v10.4s, v10.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
 	CMP $3, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1552,7 +1456,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1564,20 +1468,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V12.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V13.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V14.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V15.S4, V26.S4, V25.S4
+	VMOV V27.B16, V12.B16
+	VFMLA V13.S4, V24.S4, V12.S4
+	VMOV V27.B16, V13.B16
+	VFMLA V14.S4, V25.S4, V13.S4
+	VMOV V27.B16, V14.B16
+	VFMLA V15.S4, V26.S4, V14.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd58c // fsub v12.4s, v12.4s, v27.4s
+	WORD $0x4ebbd5ad // fsub v13.4s, v13.4s, v27.4s
+	WORD $0x4ebbd5ce // fsub v14.4s, v14.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
 	CMP $4, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1589,7 +1493,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1601,20 +1505,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V16.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V17.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V18.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V19.S4, V26.S4, V25.S4
+	VMOV V27.B16, V16.B16
+	VFMLA V17.S4, V24.S4, V16.S4
+	VMOV V27.B16, V17.B16
+	VFMLA V18.S4, V25.S4, V17.S4
+	VMOV V27.B16, V18.B16
+	VFMLA V19.S4, V26.S4, V18.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd610 // fsub v16.4s, v16.4s, v27.4s
+	WORD $0x4ebbd631 // fsub v17.4s, v17.4s, v27.4s
+	WORD $0x4ebbd652 // fsub v18.4s, v18.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
 	CMP $5, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1626,7 +1530,7 @@ not_backThroughTanh:
 	FMOVQ 32(R12), F26
 	FMOVQ 48(R12), F27
 	VMOVI $0, V28.B16
-	FMOVQ 80(R20), F29 // 1
+	FMOVQ 112(R20), F29 // 1
 	WORD $0x6ebce71e // fcmgt v30.4s, v24.4s, v28.4s
 	VBSL V28.B16, V29.B16, V30.B16
 	WORD $0x6ebce738 // fcmgt v24.4s, v25.4s, v28.4s
@@ -1638,20 +1542,20 @@ not_backThroughTanh:
 	FMOVQ 144(R20), F27 // 9.09494702e-13
 	VMOV V27.B16, V28.B16
 	VFMLA V20.S4, V30.S4, V28.S4
-	VMOV V27.B16, V29.B16
-	VFMLA V21.S4, V24.S4, V29.S4
-	VMOV V27.B16, V24.B16
-	VFMLA V22.S4, V25.S4, V24.S4
-	VMOV V27.B16, V25.B16
-	VFMLA V23.S4, V26.S4, V25.S4
+	VMOV V27.B16, V20.B16
+	VFMLA V21.S4, V24.S4, V20.S4
+	VMOV V27.B16, V21.B16
+	VFMLA V22.S4, V25.S4, V21.S4
+	VMOV V27.B16, V22.B16
+	VFMLA V23.S4, V26.S4, V22.S4
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd7bd // fsub v29.4s, v29.4s, v27.4s
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x4ebbd694 // fsub v20.4s, v20.4s, v27.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	WORD $0x4ebbd6d6 // fsub v22.4s, v22.4s, v27.4s
 	FMOVQ F28, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F24, 32(R11)
-	FMOVQ F25, 48(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
 	B stored
 
 not_backThroughReLU:
@@ -1669,20 +1573,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V0.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V1.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V2.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V3.S4, V27.S4, V26.S4
+	VMOV V28.B16, V0.B16
+	VFMLA V1.S4, V25.S4, V0.S4
+	VMOV V28.B16, V1.B16
+	VFMLA V2.S4, V26.S4, V1.S4
+	VMOV V28.B16, V2.B16
+	VFMLA V3.S4, V27.S4, V2.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd400 // fsub v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcd421 // fsub v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcd442 // fsub v2.4s, v2.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
 	CMP $1, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1696,20 +1600,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V4.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V5.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V6.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V7.S4, V27.S4, V26.S4
+	VMOV V28.B16, V4.B16
+	VFMLA V5.S4, V25.S4, V4.S4
+	VMOV V28.B16, V5.B16
+	VFMLA V6.S4, V26.S4, V5.S4
+	VMOV V28.B16, V6.B16
+	VFMLA V7.S4, V27.S4, V6.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd484 // fsub v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcd4a5 // fsub v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcd4c6 // fsub v6.4s, v6.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
 	CMP $2, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1723,20 +1627,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V8.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V9.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V10.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V11.S4, V27.S4, V26.S4
+	VMOV V28.B16, V8.B16
+	VFMLA V9.S4, V25.S4, V8.S4
+	VMOV V28.B16, V9.B16
+	VFMLA V10.S4, V26.S4, V9.S4
+	VMOV V28.B16, V10.B16
+	VFMLA V11.S4, V27.S4, V10.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd508 // fsub v8.4s, v8.4s, v28.4s
+	WORD $0x4ebcd529 // fsub v9.4s, v9.4s, v28.4s
+	WORD $0x4ebcd54a // fsub v10.4s, v10.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
 	CMP $3, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1750,20 +1654,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V12.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V13.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V14.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V15.S4, V27.S4, V26.S4
+	VMOV V28.B16, V12.B16
+	VFMLA V13.S4, V25.S4, V12.S4
+	VMOV V28.B16, V13.B16
+	VFMLA V14.S4, V26.S4, V13.S4
+	VMOV V28.B16, V14.B16
+	VFMLA V15.S4, V27.S4, V14.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd58c // fsub v12.4s, v12.4s, v28.4s
+	WORD $0x4ebcd5ad // fsub v13.4s, v13.4s, v28.4s
+	WORD $0x4ebcd5ce // fsub v14.4s, v14.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
 	CMP $4, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1777,20 +1681,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V16.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V17.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V18.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V19.S4, V27.S4, V26.S4
+	VMOV V28.B16, V16.B16
+	VFMLA V17.S4, V25.S4, V16.S4
+	VMOV V28.B16, V17.B16
+	VFMLA V18.S4, V26.S4, V17.S4
+	VMOV V28.B16, V18.B16
+	VFMLA V19.S4, V27.S4, V18.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd610 // fsub v16.4s, v16.4s, v28.4s
+	WORD $0x4ebcd631 // fsub v17.4s, v17.4s, v28.4s
+	WORD $0x4ebcd652 // fsub v18.4s, v18.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
 	CMP $5, R10
 	BEQ stored
 	MOVD cStride+64(FP), R19
@@ -1804,20 +1708,20 @@ not_backThroughReLU:
 	FMOVQ 144(R20), F28 // 9.09494702e-13
 	VMOV V28.B16, V29.B16
 	VFMLA V20.S4, V24.S4, V29.S4
-	VMOV V28.B16, V24.B16
-	VFMLA V21.S4, V25.S4, V24.S4
-	VMOV V28.B16, V25.B16
-	VFMLA V22.S4, V26.S4, V25.S4
-	VMOV V28.B16, V26.B16
-	VFMLA V23.S4, V27.S4, V26.S4
+	VMOV V28.B16, V20.B16
+	VFMLA V21.S4, V25.S4, V20.S4
+	VMOV V28.B16, V21.B16
+	VFMLA V22.S4, V26.S4, V21.S4
+	VMOV V28.B16, V22.B16
+	VFMLA V23.S4, V27.S4, V22.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4ebcd718 // fsub v24.4s, v24.4s, v28.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x4ebcd694 // fsub v20.4s, v20.4s, v28.4s
+	WORD $0x4ebcd6b5 // fsub v21.4s, v21.4s, v28.4s
+	WORD $0x4ebcd6d6 // fsub v22.4s, v22.4s, v28.4s
 	FMOVQ F29, (R11)
-	FMOVQ F24, 16(R11)
-	FMOVQ F25, 32(R11)
-	FMOVQ F26, 48(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
 	B stored
 
 not_timesSlopes:
@@ -3453,7 +3357,7 @@ bias:
 	MOVD rowLayer_bias(R2), R10
 	CMP $0, R10
 	BEQ summed
-	FMOVQ 80(R20), F5 // 1
+	FMOVQ 112(R20), F5 // 1
 	FMOVQ (R6), F6
 	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 	FMOVQ 16(R6), F6
@@ -3526,7 +3430,7 @@ bias_2:
 	MOVD rowLayer_bias(R2), R10
 	CMP $0, R10
 	BEQ summed_2
-	FMOVQ 80(R20), F9 // 1
+	FMOVQ 112(R20), F9 // 1
 	FMOVQ (R6), F10
 	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 	FMOVQ 16(R6), F10
@@ -3631,7 +3535,7 @@ bias_3:
 	MOVD rowLayer_bias(R2), R10
 	CMP $0, R10
 	BEQ summed_3
-	FMOVQ 80(R20), F13 // 1
+	FMOVQ 112(R20), F13 // 1
 	FMOVQ (R6), F14
 	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
 	FMOVQ 16(R6), F14
@@ -3768,7 +3672,7 @@ bias_4:
 	MOVD rowLayer_bias(R2), R10
 	CMP $0, R10
 	BEQ summed_4
-	FMOVQ 80(R20), F17 // 1
+	FMOVQ 112(R20), F17 // 1
 	FMOVQ (R6), F18
 	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
 	FMOVQ 16(R6), F18
@@ -3917,7 +3821,7 @@ group:
 	VFMLA V3.S4, V4.S4, V5.S4
 	FMOVQ 128(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 80(R20), F5 // 1.00000001
+	FMOVQ 112(R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
@@ -3994,7 +3898,7 @@ group_3:
 	VFMLA V3.S4, V4.S4, V5.S4
 	FMOVQ 128(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 80(R20), F5 // 1.00000001
+	FMOVQ 112(R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
@@ -4004,10 +3908,10 @@ group_3:
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
 	VMOVI $0, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
 	VBSL V3.B16, V5.B16, V4.B16
-	FMOVQ 80(R20), F1 // 1
+	FMOVQ 112(R20), F1 // 1
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	FMOVQ F4, (R6)
@@ -4042,12 +3946,12 @@ group_4:
 	FMOVQ 64(R20), F2 // 0.34657359
 	VFMLS V2.S4, V3.S4, V1.S4
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 80(R20), F3 // -0.0221272127
+	FMOVQ 96(R20), F5 // 0.333332265
+	VFMLA V2.S4, V3.S4, V5.S4
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	FMOVQ 96(R20), F5 // -0.0221272127
-	FMOVQ 112(R20), F6 // 0.333332265
-	VFMLA V2.S4, V5.S4, V6.S4
-	VFMLA V6.S4, V2.S4, V3.S4
+	VFMLA V5.S4, V2.S4, V3.S4
 	VSHL $23, V4.S4, V4.S4
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
@@ -4101,7 +4005,7 @@ group_6:
 	FMOVQ (R6), F1
 	FMOVQ 352(R20), F2 // all but the sign
 	VAND V2.B16, V1.B16, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	FMOVQ F1, (R6)
@@ -4169,11 +4073,11 @@ group_8:
 	VFMLA V2.S4, V3.S4, V4.S4
 	FMOVQ 128(R20), F3 // 0.500000005
 	VFMLA V2.S4, V4.S4, V3.S4
-	FMOVQ 80(R20), F4 // 1.00000001
+	FMOVQ 112(R20), F4 // 1.00000001
 	VFMLA V2.S4, V3.S4, V4.S4
 	VSHL $23, V5.S4, V5.S4
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
 	VFMLA V4.S4, V2.S4, V5.S4
 	VMOVI $0, V2.B16
@@ -4221,7 +4125,7 @@ group_9:
 	VFMLA V3.S4, V4.S4, V5.S4
 	FMOVQ 128(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 80(R20), F5 // 1.00000001
+	FMOVQ 112(R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
@@ -4235,7 +4139,7 @@ group_9:
 	VFMLA V2.S4, V5.S4, V3.S4
 	FMOVQ 416(R20), F2 // the exponent
 	VAND V2.B16, V3.B16, V3.B16
-	FMOVQ 80(R20), F2 // 1
+	FMOVQ 112(R20), F2 // 1
 	WORD $0x4ea3d444 // fsub v4.4s, v2.4s, v3.4s
 	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -4303,7 +4207,7 @@ group_10:
 	VFMLA V3.S4, V4.S4, V5.S4
 	FMOVQ 128(R20), F4 // 0.500000005
 	VFMLA V3.S4, V5.S4, V4.S4
-	FMOVQ 80(R20), F5 // 1.00000001
+	FMOVQ 112(R20), F5 // 1.00000001
 	VFMLA V3.S4, V4.S4, V5.S4
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
@@ -4313,10 +4217,10 @@ group_10:
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V6.B16, V4.B16, V5.B16
 	VMOVI $0, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
 	VBSL V3.B16, V5.B16, V4.B16
-	FMOVQ 80(R20), F2 // 1
+	FMOVQ 112(R20), F2 // 1
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
@@ -4371,7 +4275,7 @@ group_11:
 	VFMLA V4.S4, V5.S4, V6.S4
 	FMOVQ 128(R20), F5 // 0.500000005
 	VFMLA V4.S4, V6.S4, V5.S4
-	FMOVQ 80(R20), F6 // 1.00000001
+	FMOVQ 112(R20), F6 // 1.00000001
 	VFMLA V4.S4, V5.S4, V6.S4
 	VSHL $23, V7.S4, V7.S4
 	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
@@ -4381,10 +4285,10 @@ group_11:
 	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
 	VBSL V7.B16, V5.B16, V6.B16
 	VMOVI $0, V3.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x6ea2e465 // fcmgt v5.4s, v3.4s, v2.4s
 	VBSL V4.B16, V6.B16, V5.B16
-	FMOVQ 80(R20), F2 // 1
+	FMOVQ 112(R20), F2 // 1
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
@@ -4430,7 +4334,7 @@ group_12:
 	VFMLA V2.S4, V3.S4, V4.S4
 	FMOVQ 128(R20), F3 // 0.500000005
 	VFMLA V2.S4, V4.S4, V3.S4
-	FMOVQ 80(R20), F4 // 1.00000001
+	FMOVQ 112(R20), F4 // 1.00000001
 	VFMLA V2.S4, V3.S4, V4.S4
 	VSHL $23, V5.S4, V5.S4
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
@@ -4490,7 +4394,7 @@ group_13:
 	FMOVQ 816(R20), F2 // 2.9444387
 	WORD $0x6ea1e445 // fcmgt v5.4s, v2.4s, v1.4s
 	VBSL V3.B16, V4.B16, V5.B16
-	FMOVQ 80(R20), F2 // 1
+	FMOVQ 112(R20), F2 // 1
 	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
 	FMOVQ 832(R20), F3 // 5.29330587
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
@@ -4546,7 +4450,7 @@ group_14:
 	FMOVQ 1040(R20), F2 // 1.47221935
 	WORD $0x6ea1e445 // fcmgt v5.4s, v2.4s, v1.4s
 	VBSL V3.B16, V4.B16, V5.B16
-	FMOVQ 80(R20), F2 // 1
+	FMOVQ 112(R20), F2 // 1
 	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
 	FMOVQ 1056(R20), F3 // 2.64665294
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
@@ -4574,7 +4478,7 @@ group_15:
 	VMOVI $0, V2.B16
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	VBSL V1.B16, V2.B16, V3.B16
-	FMOVQ 80(R20), F1 // 1
+	FMOVQ 112(R20), F1 // 1
 	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
 	FMOVQ F3, (R6)
 	ADD $16, R6
@@ -4599,7 +4503,7 @@ group_16:
 	FMOVQ 896(R20), F2 // -1
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	VBSL V1.B16, V2.B16, V3.B16
-	FMOVQ 80(R20), F1 // 1
+	FMOVQ 112(R20), F1 // 1
 	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
 	FMOVQ F3, (R6)
 	ADD $16, R6
@@ -4896,7 +4800,7 @@ row_2:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 80(R20), F17 // 1.00000001
+	FMOVQ 112(R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -5206,7 +5110,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -5237,7 +5141,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e480 // fcmgt v0.4s, v4.4s, v1.4s
@@ -5246,7 +5150,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
@@ -5293,7 +5197,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea0d485 // fsub v5.4s, v4.4s, v0.4s
 	WORD $0x4ea1d486 // fsub v6.4s, v4.4s, v1.4s
 	WORD $0x4ea2d487 // fsub v7.4s, v4.4s, v2.4s
@@ -5390,24 +5294,24 @@ row:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
 	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
-	FMOVQ 80(R20), F12 // 1
-	WORD $0x4ea0d58d // fsub v13.4s, v12.4s, v0.4s
-	WORD $0x4ea1d58e // fsub v14.4s, v12.4s, v1.4s
-	WORD $0x4ea2d58f // fsub v15.4s, v12.4s, v2.4s
+	FMOVQ 80(R20), F12 // -0.0221272127
+	FMOVQ 96(R20), F13 // 0.333332265
+	VMOV V13.B16, V14.B16
+	VFMLA V4.S4, V12.S4, V14.S4
+	VMOV V13.B16, V15.B16
+	VFMLA V5.S4, V12.S4, V15.S4
+	VMOV V13.B16, V16.B16
+	VFMLA V10.S4, V12.S4, V16.S4
+	VFMLA V11.S4, V12.S4, V13.S4
+	FMOVQ 112(R20), F12 // 1
+	WORD $0x4ea0d591 // fsub v17.4s, v12.4s, v0.4s
+	WORD $0x4ea1d592 // fsub v18.4s, v12.4s, v1.4s
+	WORD $0x4ea2d593 // fsub v19.4s, v12.4s, v2.4s
 	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
-	FMOVQ 96(R20), F16 // -0.0221272127
-	FMOVQ 112(R20), F17 // 0.333332265
-	VMOV V17.B16, V18.B16
-	VFMLA V4.S4, V16.S4, V18.S4
-	VMOV V17.B16, V19.B16
-	VFMLA V5.S4, V16.S4, V19.S4
-	VMOV V17.B16, V20.B16
-	VFMLA V10.S4, V16.S4, V20.S4
-	VFMLA V11.S4, V16.S4, V17.S4
-	VFMLA V18.S4, V4.S4, V13.S4
-	VFMLA V19.S4, V5.S4, V14.S4
-	VFMLA V20.S4, V10.S4, V15.S4
-	VFMLA V17.S4, V11.S4, V12.S4
+	VFMLA V14.S4, V4.S4, V17.S4
+	VFMLA V15.S4, V5.S4, V18.S4
+	VFMLA V16.S4, V10.S4, V19.S4
+	VFMLA V13.S4, V11.S4, V12.S4
 	VSHL $23, V6.S4, V6.S4
 	VSHL $23, V7.S4, V7.S4
 	VSHL $23, V8.S4, V8.S4
@@ -5425,17 +5329,17 @@ row:
 	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
 	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
 	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
-	VFMLA V13.S4, V6.S4, V0.S4
-	VFMLA V14.S4, V7.S4, V1.S4
-	VFMLA V15.S4, V8.S4, V2.S4
+	VFMLA V17.S4, V6.S4, V0.S4
+	VFMLA V18.S4, V7.S4, V1.S4
+	VFMLA V19.S4, V8.S4, V2.S4
 	VFMLA V12.S4, V9.S4, V3.S4
-	WORD $0x4e2dd40d // fadd v13.4s, v0.4s, v13.4s
-	WORD $0x4e2ed42e // fadd v14.4s, v1.4s, v14.4s
-	WORD $0x4e2fd44f // fadd v15.4s, v2.4s, v15.4s
+	WORD $0x4e31d411 // fadd v17.4s, v0.4s, v17.4s
+	WORD $0x4e32d432 // fadd v18.4s, v1.4s, v18.4s
+	WORD $0x4e33d453 // fadd v19.4s, v2.4s, v19.4s
 	WORD $0x4e2cd46c // fadd v12.4s, v3.4s, v12.4s
-	WORD $0x6e2dfc00 // fdiv v0.4s, v0.4s, v13.4s
-	WORD $0x6e2efc21 // fdiv v1.4s, v1.4s, v14.4s
-	WORD $0x6e2ffc42 // fdiv v2.4s, v2.4s, v15.4s
+	WORD $0x6e31fc00 // fdiv v0.4s, v0.4s, v17.4s
+	WORD $0x6e32fc21 // fdiv v1.4s, v1.4s, v18.4s
+	WORD $0x6e33fc42 // fdiv v2.4s, v2.4s, v19.4s
 	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
 	FMOVQ F0, (R3)
 	FMOVQ F1, 16(R3)
@@ -5475,7 +5379,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	VMOV V4.B16, V5.B16
 	VFMLS V0.S4, V0.S4, V5.S4
 	VMOV V4.B16, V0.B16
@@ -5585,7 +5489,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F5 // 1
+	FMOVQ 112(R20), F5 // 1
 	WORD $0x6ea4e406 // fcmgt v6.4s, v0.4s, v4.4s
 	VBSL V4.B16, V5.B16, V6.B16
 	WORD $0x6ea4e420 // fcmgt v0.4s, v1.4s, v4.4s
@@ -5654,7 +5558,7 @@ row:
 	VAND V4.B16, V1.B16, V6.B16
 	VAND V4.B16, V2.B16, V7.B16
 	VAND V4.B16, V3.B16, V4.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
@@ -5706,7 +5610,7 @@ row:
 	VAND V4.B16, V1.B16, V1.B16
 	VAND V4.B16, V2.B16, V2.B16
 	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
@@ -5823,7 +5727,7 @@ row:
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F5 // 1
+	FMOVQ 112(R20), F5 // 1
 	FMOVQ 368(R20), F6 // 0.01
 	WORD $0x6ea4e407 // fcmgt v7.4s, v0.4s, v4.4s
 	VBSL V6.B16, V5.B16, V7.B16
@@ -5950,7 +5854,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.S4, V14.S4, V17.S4
 	VFMLA V4.S4, V9.S4, V8.S4
-	FMOVQ 80(R20), F9 // 1.00000001
+	FMOVQ 112(R20), F9 // 1.00000001
 	VMOV V9.B16, V14.B16
 	VFMLA V5.S4, V15.S4, V14.S4
 	VMOV V9.B16, V15.B16
@@ -5966,7 +5870,7 @@ row:
 	WORD $0x6e26dd66 // fmul v6.4s, v11.4s, v6.4s
 	WORD $0x6e27dd87 // fmul v7.4s, v12.4s, v7.4s
 	WORD $0x6e24dda4 // fmul v4.4s, v13.4s, v4.4s
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
 	WORD $0x4ea8d56b // fsub v11.4s, v11.4s, v8.4s
 	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
@@ -6022,7 +5926,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
@@ -6153,7 +6057,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -6197,7 +6101,7 @@ row:
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
 	VAND V4.B16, V8.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea9d48d // fsub v13.4s, v4.4s, v9.4s
 	WORD $0x4eabd48e // fsub v14.4s, v4.4s, v11.4s
 	WORD $0x4eacd48f // fsub v15.4s, v4.4s, v12.4s
@@ -6388,7 +6292,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -6432,7 +6336,7 @@ row:
 	VAND V4.B16, V11.B16, V11.B16
 	VAND V4.B16, V12.B16, V12.B16
 	VAND V4.B16, V8.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea9d48d // fsub v13.4s, v4.4s, v9.4s
 	WORD $0x4eabd48e // fsub v14.4s, v4.4s, v11.4s
 	WORD $0x4eacd48f // fsub v15.4s, v4.4s, v12.4s
@@ -6519,7 +6423,7 @@ row:
 	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
 	WORD $0x4e2cd610 // fadd v16.4s, v16.4s, v12.4s
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e480 // fcmgt v0.4s, v4.4s, v1.4s
@@ -6528,7 +6432,7 @@ row:
 	VBSL V8.B16, V6.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
@@ -6646,7 +6550,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -6677,7 +6581,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e48b // fcmgt v11.4s, v4.4s, v1.4s
@@ -6686,7 +6590,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ea3e48d // fcmgt v13.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
 	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
 	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
@@ -6804,7 +6708,7 @@ row:
 	VMOV V12.B16, V21.B16
 	VFMLA V11.S4, V18.S4, V21.S4
 	VFMLA V8.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V18.B16
 	VFMLA V9.S4, V19.S4, V18.S4
 	VMOV V13.B16, V19.B16
@@ -6835,7 +6739,7 @@ row:
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V17.B16, V9.B16, V7.B16
 	VMOVI $0, V4.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x6ea0e489 // fcmgt v9.4s, v4.4s, v0.4s
 	VBSL V8.B16, V10.B16, V9.B16
 	WORD $0x6ea1e48b // fcmgt v11.4s, v4.4s, v1.4s
@@ -6844,7 +6748,7 @@ row:
 	VBSL V8.B16, V6.B16, V12.B16
 	WORD $0x6ea3e48d // fcmgt v13.4s, v4.4s, v3.4s
 	VBSL V8.B16, V7.B16, V13.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
 	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
 	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
@@ -6857,7 +6761,7 @@ row:
 	WORD $0x6e2bdc25 // fmul v5.4s, v1.4s, v11.4s
 	WORD $0x6e2cdc46 // fmul v6.4s, v2.4s, v12.4s
 	WORD $0x6e2ddc67 // fmul v7.4s, v3.4s, v13.4s
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
 	WORD $0x4eabd50e // fsub v14.4s, v8.4s, v11.4s
 	WORD $0x4eacd50f // fsub v15.4s, v8.4s, v12.4s
@@ -7006,7 +6910,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 80(R20), F17 // 1.00000001
+	FMOVQ 112(R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -7037,7 +6941,7 @@ row:
 	WORD $0x6ea8e58b // fcmgt v11.4s, v12.4s, v8.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 80(R20), F12 // 1
+	FMOVQ 112(R20), F12 // 1
 	WORD $0x6ea5e50d // fcmgt v13.4s, v8.4s, v5.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea6e505 // fcmgt v5.4s, v8.4s, v6.4s
@@ -7046,7 +6950,7 @@ row:
 	VBSL V12.B16, V10.B16, V6.B16
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V12.B16, V11.B16, V7.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4e24d5ce // fadd v14.4s, v14.4s, v4.4s
 	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
@@ -7191,7 +7095,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 80(R20), F17 // 1.00000001
+	FMOVQ 112(R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -7222,7 +7126,7 @@ row:
 	WORD $0x6ea8e58b // fcmgt v11.4s, v12.4s, v8.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 80(R20), F12 // 1
+	FMOVQ 112(R20), F12 // 1
 	WORD $0x6ea5e50d // fcmgt v13.4s, v8.4s, v5.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea6e505 // fcmgt v5.4s, v8.4s, v6.4s
@@ -7231,7 +7135,7 @@ row:
 	VBSL V12.B16, V10.B16, V6.B16
 	WORD $0x6ea4e507 // fcmgt v7.4s, v8.4s, v4.4s
 	VBSL V12.B16, V11.B16, V7.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4e24d5ce // fadd v14.4s, v14.4s, v4.4s
 	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
 	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
@@ -7271,7 +7175,7 @@ row:
 	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
 	WORD $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
-	FMOVQ 80(R20), F11 // 1
+	FMOVQ 112(R20), F11 // 1
 	WORD $0x4eadd56c // fsub v12.4s, v11.4s, v13.4s
 	WORD $0x4ea5d56e // fsub v14.4s, v11.4s, v5.4s
 	WORD $0x4ea6d56f // fsub v15.4s, v11.4s, v6.4s
@@ -7393,7 +7297,7 @@ row:
 	VMOV V8.B16, V17.B16
 	VFMLA V7.S4, V14.S4, V17.S4
 	VFMLA V4.S4, V9.S4, V8.S4
-	FMOVQ 80(R20), F9 // 1.00000001
+	FMOVQ 112(R20), F9 // 1.00000001
 	VMOV V9.B16, V14.B16
 	VFMLA V5.S4, V15.S4, V14.S4
 	VMOV V9.B16, V15.B16
@@ -7607,7 +7511,7 @@ row:
 	VBSL V11.B16, V8.B16, V7.B16
 	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
 	VBSL V5.B16, V9.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f429 // fmin v9.4s, v1.4s, v4.4s
 	WORD $0x4ea4f44a // fmin v10.4s, v2.4s, v4.4s
@@ -7796,7 +7700,7 @@ row:
 	VBSL V5.B16, V8.B16, V7.B16
 	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
 	VBSL V5.B16, V10.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f42a // fmin v10.4s, v1.4s, v4.4s
 	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
@@ -7952,7 +7856,7 @@ row:
 	VBSL V11.B16, V8.B16, V7.B16
 	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
 	VBSL V5.B16, V9.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f429 // fmin v9.4s, v1.4s, v4.4s
 	WORD $0x4ea4f44a // fmin v10.4s, v2.4s, v4.4s
@@ -8141,7 +8045,7 @@ row:
 	VBSL V5.B16, V8.B16, V7.B16
 	WORD $0x6ea3e488 // fcmgt v8.4s, v4.4s, v3.4s
 	VBSL V5.B16, V10.B16, V8.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f42a // fmin v10.4s, v1.4s, v4.4s
 	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
@@ -8215,7 +8119,7 @@ row:
 	VBSL V2.B16, V4.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V3.B16, V4.B16, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
@@ -8258,7 +8162,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	VMOVI $0, V5.B16
 	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
 	VBSL V5.B16, V4.B16, V6.B16
@@ -8341,7 +8245,7 @@ row:
 	VBSL V2.B16, V4.B16, V1.B16
 	WORD $0x6ea3e482 // fcmgt v2.4s, v4.4s, v3.4s
 	VBSL V3.B16, V4.B16, V2.B16
-	FMOVQ 80(R20), F3 // 1
+	FMOVQ 112(R20), F3 // 1
 	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
@@ -8384,7 +8288,7 @@ row:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	VMOVI $0, V5.B16
 	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
 	VBSL V5.B16, V4.B16, V6.B16
@@ -8789,7 +8693,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 80(R20), F17 // 1.00000001
+	FMOVQ 112(R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -8820,7 +8724,7 @@ row:
 	WORD $0x6ea8e58b // fcmgt v11.4s, v12.4s, v8.4s
 	VBSL V21.B16, V13.B16, V11.B16
 	VMOVI $0, V8.B16
-	FMOVQ 80(R20), F12 // 1
+	FMOVQ 112(R20), F12 // 1
 	WORD $0x6ea4e50d // fcmgt v13.4s, v8.4s, v4.4s
 	VBSL V12.B16, V14.B16, V13.B16
 	WORD $0x6ea5e50f // fcmgt v15.4s, v8.4s, v5.4s
@@ -8829,7 +8733,7 @@ row:
 	VBSL V12.B16, V10.B16, V16.B16
 	WORD $0x6ea7e511 // fcmgt v17.4s, v8.4s, v7.4s
 	VBSL V12.B16, V11.B16, V17.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4e28d5cc // fadd v12.4s, v14.4s, v8.4s
 	WORD $0x4e28d532 // fadd v18.4s, v9.4s, v8.4s
 	WORD $0x4e28d553 // fadd v19.4s, v10.4s, v8.4s
@@ -8898,7 +8802,7 @@ row:
 	VAND V4.B16, V7.B16, V7.B16
 	VAND V4.B16, V8.B16, V8.B16
 	VAND V4.B16, V5.B16, V5.B16
-	FMOVQ 80(R20), F4 // 1
+	FMOVQ 112(R20), F4 // 1
 	WORD $0x4ea6d491 // fsub v17.4s, v4.4s, v6.4s
 	WORD $0x4ea7d492 // fsub v18.4s, v4.4s, v7.4s
 	WORD $0x4ea8d493 // fsub v19.4s, v4.4s, v8.4s
@@ -9124,7 +9028,7 @@ row_2:
 	VMOV V12.B16, V17.B16
 	VFMLA V11.S4, V16.S4, V17.S4
 	VFMLA V10.S4, V13.S4, V12.S4
-	FMOVQ 80(R20), F13 // 1.00000001
+	FMOVQ 112(R20), F13 // 1.00000001
 	VMOV V13.B16, V16.B16
 	VFMLA V11.S4, V17.S4, V16.S4
 	VFMLA V10.S4, V12.S4, V13.S4
@@ -9151,7 +9055,7 @@ row_2:
 	ADD $256, R8
 	SUB $1, R9
 	CBNZ R9, row_2
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4ea8d489 // fsub v9.4s, v4.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
 	FMOVQ 400(R20), F10 // 1.41421356
@@ -9162,7 +9066,7 @@ row_2:
 	FMOVQ 416(R20), F10 // the exponent
 	VAND V10.B16, V12.B16, V12.B16
 	VAND V10.B16, V11.B16, V11.B16
-	FMOVQ 80(R20), F10 // 1
+	FMOVQ 112(R20), F10 // 1
 	WORD $0x4eacd54d // fsub v13.4s, v10.4s, v12.4s
 	WORD $0x4eabd54e // fsub v14.4s, v10.4s, v11.4s
 	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
@@ -9307,7 +9211,7 @@ row:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
 	WORD $0x4ea8d4a5 // fsub v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
@@ -9326,7 +9230,7 @@ row:
 	VAND V8.B16, V11.B16, V11.B16
 	VAND V8.B16, V12.B16, V12.B16
 	VAND V8.B16, V9.B16, V9.B16
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	WORD $0x4eaad50d // fsub v13.4s, v8.4s, v10.4s
 	WORD $0x4eabd50e // fsub v14.4s, v8.4s, v11.4s
 	WORD $0x4eacd50f // fsub v15.4s, v8.4s, v12.4s
@@ -9482,7 +9386,7 @@ row:
 	VMOV V16.B16, V25.B16
 	VFMLA V15.S4, V22.S4, V25.S4
 	VFMLA V12.S4, V17.S4, V16.S4
-	FMOVQ 80(R20), F17 // 1.00000001
+	FMOVQ 112(R20), F17 // 1.00000001
 	VMOV V17.B16, V22.B16
 	VFMLA V13.S4, V23.S4, V22.S4
 	VMOV V17.B16, V23.B16
@@ -9670,7 +9574,7 @@ row:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	FMOVQ 80(R20), F8 // 1
+	FMOVQ 112(R20), F8 // 1
 	FMOVS limit+56(FP), F9
 	VDUP V9.S[0], V9.S4
 	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
@@ -9817,7 +9721,7 @@ group:
 	VMOV V16.B16, V14.B16
 	VMOV V16.B16, V15.B16
 	VMOV V4.B16, V16.B16
-	FMOVQ 80(R20), F19 // 1
+	FMOVQ 112(R20), F19 // 1
 	MOVD locatedColumn_ramps(R0), R10
 
 ramp:
@@ -9889,7 +9793,7 @@ ramp:
 	VBSL V18.B16, V20.B16, V17.B16
 	WORD $0x6eb3e692 // fcmgt v18.4s, v20.4s, v19.4s
 	VBSL V19.B16, V20.B16, V18.B16
-	FMOVQ 80(R20), F19 // 1
+	FMOVQ 112(R20), F19 // 1
 	WORD $0x4eb3f6b5 // fmin v21.4s, v21.4s, v19.4s
 	WORD $0x4eb3f610 // fmin v16.4s, v16.4s, v19.4s
 	WORD $0x4eb3f631 // fmin v17.4s, v17.4s, v19.4s
@@ -9952,14 +9856,14 @@ group:
 	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
 	FMOVS (R3), F8
 	VDUP V8.S[0], V8.S4
-	FMOVQ 80(R20), F9 // 1
+	FMOVQ 112(R20), F9 // 1
 	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
 	WORD $0x4e29d50b // fadd v11.4s, v8.4s, v9.4s
 	WORD $0x4e29d50c // fadd v12.4s, v8.4s, v9.4s
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	VMOVI $0, V9.B16
 	VMOVI $0, V13.B16
-	FMOVQ 80(R20), F14 // 1
+	FMOVQ 112(R20), F14 // 1
 	WORD $0x6ea0e52f // fcmgt v15.4s, v9.4s, v0.4s
 	VBSL V14.B16, V13.B16, V15.B16
 	WORD $0x6ea1e530 // fcmgt v16.4s, v9.4s, v1.4s
@@ -10249,7 +10153,7 @@ vectorDone:
 // Sums in each row of units what its entries select in the table.
 TEXT ·gatherRampsNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 
 tile:
@@ -11268,7 +11172,7 @@ tileDone:
 // Adds each row of units to what its entries select in the table.
 TEXT ·scatterRampsNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 
 tile:
@@ -12284,7 +12188,7 @@ tileDone:
 // Sums in each row of units what its entries select in the table.
 TEXT ·gatherCodesNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 
 tile:
@@ -13105,7 +13009,7 @@ tileDone:
 // Adds each row of units to what its entries select in the table.
 TEXT ·scatterCodesNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 
 tile:
@@ -13923,7 +13827,7 @@ tileDone:
 // Sums in each row of units what its entries select in the table.
 TEXT ·gatherSparseNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 	// Find the end of the last row's indexes.
 	MOVD rows+48(FP), R1
@@ -14867,7 +14771,7 @@ tileDone:
 // Adds each row of units to what its entries select in the table.
 TEXT ·scatterSparseNEONF32(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R20
-	FMOVQ 80(R20), F0 // 1
+	FMOVQ 112(R20), F0 // 1
 	MOVD tableStride+72(FP), R0
 	// Find the end of the last row's indexes.
 	MOVD rows+48(FP), R1
@@ -15885,12 +15789,12 @@ DATA constants<>+48(SB)/8, $0x4b40007e4b40007e
 DATA constants<>+56(SB)/8, $0x4b40007e4b40007e
 DATA constants<>+64(SB)/8, $0x3eb172183eb17218
 DATA constants<>+72(SB)/8, $0x3eb172183eb17218
-DATA constants<>+80(SB)/8, $0x3f8000003f800000
-DATA constants<>+88(SB)/8, $0x3f8000003f800000
-DATA constants<>+96(SB)/8, $0xbcb54421bcb54421
-DATA constants<>+104(SB)/8, $0xbcb54421bcb54421
-DATA constants<>+112(SB)/8, $0x3eaaaa873eaaaa87
-DATA constants<>+120(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+80(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+88(SB)/8, $0xbcb54421bcb54421
+DATA constants<>+96(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+104(SB)/8, $0x3eaaaa873eaaaa87
+DATA constants<>+112(SB)/8, $0x3f8000003f800000
+DATA constants<>+120(SB)/8, $0x3f8000003f800000
 DATA constants<>+128(SB)/8, $0x3f0000003f000000
 DATA constants<>+136(SB)/8, $0x3f0000003f000000
 DATA constants<>+144(SB)/8, $0x2b8000002b800000

@@ -85,7 +85,8 @@ func tanh(z *value) *value {
 	f, p := z.f, z.f.fn.precision
 	_, r, rounded := reduce(z.clamp(choose(p, 10.0, 20.0)), math.Ln2/2, -1)
 	coefficients, square := cothCoefficients(p), r.times(r)
-	b := f.constant(coefficients[0]).minus(r).plusProduct(square, polynomial(square, coefficients[1:]))
+	series := polynomial(square, coefficients[1:])
+	b := f.constant(coefficients[0]).minus(r).plusProduct(square, series)
 	h := rounded.shift(p.mantissaBits)
 	numerator := h.times(r.plus(r)).plusProduct(h.minus(f.constant(0.5)), b)
 	return numerator.over(numerator.plus(b))

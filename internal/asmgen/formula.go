@@ -25,6 +25,7 @@ type formula struct {
 	*sweep
 	steps   []*value
 	cursors map[string]register
+	spent   []vector
 }
 
 func (f *formula) step(v *value) *value {
@@ -64,6 +65,9 @@ func (f *formula) flush() {
 		for n := range f.count {
 			f.emitOne(v, n, dying)
 		}
+	}
+	for _, r := range f.spent {
+		f.fn.vectors.taken = append(f.fn.vectors.taken, int(r))
 	}
 }
 
@@ -133,6 +137,13 @@ func (f *formula) store(pointer string, v *value) {
 }
 
 func (f *formula) get(v variable) *value { return &value{f: f, pinned: true, registers: v} }
+
+// spend is get for a variable's last use, whose registers the formula may then reuse.
+// They are the variable's again once it has been emitted.
+func (f *formula) spend(v variable) *value {
+	f.spent = append(f.spent, v...)
+	return &value{f: f, registers: v}
+}
 
 func (f *formula) set(dst variable, v *value) {
 	f.step(&value{inputs: []*value{v}, void: true, emit: func(n int, _ vector, in []vector) { f.fn.move(dst[n], in[0]) }})

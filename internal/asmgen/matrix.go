@@ -124,7 +124,7 @@ type epilogue struct {
 	name     string // of its constant in package kernel
 	pointers []string
 	finish   func(sum *value) *value
-	long     bool // it takes one vector at a time, and even so needs [isa.fitsLongEpilogues]
+	long     bool // it takes two vectors at a time, and even so needs [isa.fitsLongEpilogues]
 }
 
 func (set isa) fitsLongEpilogues() bool { return set.vectorRegisters >= 32 }
@@ -177,13 +177,13 @@ func storeTile(f *function, tile [][]vector, rowsLeft, column register) {
 		for _, e := range epilogues {
 			atOnce := f.interleave
 			if e.long {
-				if atOnce = 1; !f.fitsLongEpilogues() {
+				if atOnce = min(atOnce, 2); !f.fitsLongEpilogues() {
 					continue
 				}
 			}
 			other := f.label("not_" + e.name)
 			f.jumpIf(kind, unequal, goConstant("const_"+e.name), other)
-			eachRow(e.pointers, atOnce, done, func(f *formula, sum variable) { f.store("c", e.finish(f.get(sum))) })
+			eachRow(e.pointers, atOnce, done, func(f *formula, sum variable) { f.store("c", e.finish(f.spend(sum))) })
 			f.jump(done)
 			f.place(other)
 		}
