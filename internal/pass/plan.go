@@ -102,3 +102,7 @@ func (p *Plan[T]) startOf(block Span) (start, skip int) {
 	start = block.First &^ (kernel.PanelRows[T]() - 1)
 	return start, (block.First - start) &^ (p.grain - 1)
 }
+
+func panelsOf[T Float](block Span) int {
+	return (block.End-1)/kernel.PanelRows[T]() - block.First/kernel.PanelRows[T]() + 1
+}
