@@ -2,9 +2,9 @@
 // lists of kernel calls.
 //
 // A [Layout] describes each layer once: its sources, its activation and where its
-// weights lie. Every pass is built from it: [Backprop] for training on packed
-// [Data], [Forward] for predicting a panel of rows, [Slopes] for derivatives by
-// the inputs, and [NewRowPass] for a single row. All give a row the same bits.
+// weights lie. Every pass is built from it: [Backprop] and [Team] for training on
+// packed [Data], [Forward] for predicting a panel of rows, [Slopes] for derivatives
+// by the inputs, and [NewRowPass] for a single row. All give a row the same bits.
 //
 // Package network checks what users give it; this package trusts its callers.
 package pass
