@@ -19,7 +19,7 @@ type Plan[T Float] struct {
 	grain int
 	// needsDeltas says of each layer that it, or one that it depends on, is not frozen.
 	needsDeltas []bool
-	// prefetch says that the data is too large to stay in a core's cache.
+	// prefetch says that the data is too large to stay in a core's cache, which has room for two panels.
 	prefetch bool
 }
 
@@ -35,7 +35,8 @@ type PlanOptions[T Float] struct {
 // NewPlan returns the plan for the loss of net on data.
 func NewPlan[T Float](set *kernel.Set[T], net *Network[T], data *Data[T], opts PlanOptions[T]) *Plan[T] {
 	p := &Plan[T]{Weights: NewWeights(set, net), data: data, loss: opts.Loss, frozen: opts.Frozen}
-	p.prefetch = len(data.Panels.Values)/kernel.Lanes[T]() > kernel.CacheBytes()/64
+	cacheLines := kernel.CacheBytes() / 64
+	p.prefetch = kernel.Lines[T](len(data.Panels.Values)) > cacheLines && kernel.Lines[T](data.Panels.PanelLength()) < cacheLines/2
 	for _, l := range net.Layers {
 		needed := !l.Frozen
 		for _, s := range l.Sources {
