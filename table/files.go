@@ -191,6 +191,7 @@ func (m *Model) Importance(ctx context.Context, src dataset.Source, opts rprop.I
 	if err := m.checkNamedColumns(); err != nil {
 		return nil, err
 	}
+	src.Scratch = nil // the rows are read out of order
 	flat, err := dataset.ReadFlatWith[float64](src, m.encoding)
 	if err != nil {
 		return nil, err
