@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/rprop/rprop/internal/pass"
@@ -48,6 +49,7 @@ func (d *Data[T]) WriteTo(w io.Writer) (written int64, err error) {
 		WeightUnit: view.WeightUnit, Labelled: stored.Labelled, Weighted: view.Weights != nil,
 	})
 	starts := scratch.Int64Bytes(stored.Sparse.Starts)
+	defer runtime.KeepAlive(stored) // and with it the mapping
 	return scratch.WriteImage(w, stored.Block.Evict,
 		header, make([]byte, headerBytes-len(header)), starts, make([]byte, -len(starts)&(lineBytes-1)), scratch.Bytes(view.Weights),
 		scratch.Bytes(stored.Values), scratch.Bytes(stored.Sparse.Values), scratch.Bytes(stored.Sparse.Indexes))

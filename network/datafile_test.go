@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -132,4 +133,27 @@ func TestBadDataFiles(t *testing.T) {
 	require.NoError(t, err)
 	_, err = part.WriteTo(io.Discard)
 	assert.ErrorIs(t, err, ErrShape)
+}
+
+// collecting is a writer that gives the collector every chance to unmap what it is handed.
+type collecting struct{ sum uint32 }
+
+func (c *collecting) Write(p []byte) (int, error) {
+	runtime.GC()
+	runtime.Gosched()
+	runtime.GC()
+	c.sum = crc32.Update(c.sum, crc32.IEEETable, p)
+	return len(p), nil
+}
+
+func TestMappedRowsOutlastTheirWriting(t *testing.T) {
+	x, y, weights := mixedRows(100, 3)
+	var sums [2]collecting
+	for i := range sums {
+		d, err := Pack[float32](x, y, PackOptions{Weights: weights, Scratch: Scratch{Always: i == 1}})
+		require.NoError(t, err)
+		_, err = d.WriteTo(&sums[i])
+		require.NoError(t, err)
+	}
+	assert.Equal(t, sums[0], sums[1])
 }

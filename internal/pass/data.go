@@ -2,6 +2,7 @@ package pass
 
 import (
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
@@ -181,5 +182,6 @@ func (d *Data[T]) Weight(first, end int) float64 {
 			sum += float64(w)
 		}
 	}
+	runtime.KeepAlive(d.Panels) // whose block may hold the weights
 	return sum
 }
