@@ -249,7 +249,7 @@ func (o *Objective[T]) Outputs(ctx context.Context, dst []T, first, end int) err
 	if int64(len(dst)) != int64(end-first)*int64(o.outputs) {
 		return fmt.Errorf("%w: room for %d values, not %d rows of %d outputs", ErrShape, len(dst), end-first, o.outputs)
 	}
-	o.plan.Refresh()
+	o.plan.Refresh(o.pool)
 	job := &outputsJob[T]{o, dst, pass.NewSharding[T](first, end, pass.Cost{Line: o.cost.Line, Grain: o.cost.Grain}), 0, ctx.Done()}
 	if o.ranksSum == nil {
 		o.pool.Run(job.shards.Count, job)
@@ -299,7 +299,7 @@ func (o *Objective[T]) run(ctx context.Context, first, end int, withGradient boo
 	if stop := ctx.Done(); o.withGradient != withGradient || o.stop != stop { // a needless write would evict the workers' copies
 		o.withGradient, o.stop = withGradient, stop
 	}
-	o.plan.Refresh()
+	o.plan.Refresh(o.pool)
 	if o.ranksSum != nil {
 		o.ownShards(&o.shards)
 		loss, gradient, err = o.ranksSum.Total(ctx, o.shards.Count, withGradient, o.sumShards)

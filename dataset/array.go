@@ -65,14 +65,23 @@ func (e element) appendValues(values []float64, raw []byte) []float64 {
 	start := len(values)
 	values = slices.Grow(values, len(raw)/e.size)[:start+len(raw)/e.size]
 	fresh := values[start:]
-	if e.kind == 'u' && e.size == 1 {
+	switch floats := e.kind == 'f' && e.order == binary.LittleEndian; { // the usual types have loops of their own
+	case e.kind == 'u' && e.size == 1:
 		for i, b := range raw {
 			fresh[i] = float64(b)
 		}
-		return values
-	}
-	for i := range fresh {
-		fresh[i] = e.value(raw[i*e.size:])
+	case floats && e.size == 4:
+		for i := range fresh {
+			fresh[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:])))
+		}
+	case floats && e.size == 8:
+		for i := range fresh {
+			fresh[i] = math.Float64frombits(binary.LittleEndian.Uint64(raw[8*i:]))
+		}
+	default:
+		for i := range fresh {
+			fresh[i] = e.value(raw[i*e.size:])
+		}
 	}
 	return values
 }

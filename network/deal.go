@@ -42,7 +42,7 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 	for ; p.pileStart < d.Rows && !p.faulty.Load() && !parallel.Stopped(p.stop); p.pileStart += min(pileRows, d.Rows-p.pileStart) {
 		rows := min(pileRows, d.Rows-p.pileStart)
 		panels := d.Values[p.pileStart*features:][:roundUp(rows, kernel.PanelRows[T]())*features]
-		copy(p.pile, panels)
+		pool.Run(parallel.Chunks(len(panels)), &copier[T]{p.pile, panels})
 		for slot := range rows {
 			p.slots[p.placeOf(slot)] = int32(slot)
 		}
@@ -55,6 +55,13 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 		p.arena.Evict()
 	}
 	return nil
+}
+
+// copier is the job of copying a vector, a chunk at a time.
+type copier[T Float] struct{ dst, src []T }
+
+func (c *copier[T]) Do(_, chunk int) {
+	copy(parallel.Chunk(c.dst, chunk), parallel.Chunk(c.src, chunk))
 }
 
 // rowsIn returns the whole tasks of rows that take about so many bytes.

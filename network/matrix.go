@@ -12,7 +12,7 @@ import (
 // Matrix is a view of rows of numbers, which it does not copy. The zero Matrix
 // has no rows and no columns.
 type Matrix[T Float] struct {
-	private[*scratch.Block] // of the sparse values, if they are to be evicted as they are read
+	private[*scratch.Block] // of the values, dense or sparse, if they are to be evicted as they are read
 
 	rows    [][]T
 	values  []T                    // in place of rows
@@ -144,7 +144,11 @@ func (m *Matrix[T]) RowInto(buffer []T, r int) []T {
 		m.fill(buffer, r)
 		return buffer
 	default:
-		return m.values[r*m.columns:][:m.columns]
+		row := m.values[r*m.columns:][:m.columns]
+		if block := m.block(); block != nil {
+			scratch.Read(block, row)
+		}
+		return row
 	}
 }
 
@@ -179,9 +183,9 @@ func (m *Matrix[T]) touch(r int) T {
 	return m.RowInto(nil, r)[0]
 }
 
-// flatFrom returns the values from a row on, or nil unless the matrix is flat.
+// flatFrom returns the values from a row on, or nil unless the matrix is flat and in memory.
 func (m *Matrix[T]) flatFrom(r int) []T {
-	if m.values == nil || m.labels != nil {
+	if m.values == nil || m.labels != nil || m.block() != nil {
 		return nil
 	}
 	return m.values[r*m.columns:]

@@ -269,11 +269,7 @@ type flatRows[T rprop.Float] struct{ *dataset.Flat[T] }
 
 func (r flatRows[T]) matrices() (x, y network.Matrix[T]) {
 	x = inputMatrix(r.Encoding, r.X, r.Sparse)
-	if r.Sparse != nil {
-		*pass.Open(&x) = *pass.Open(r.Flat)
-	} else if r.OnDisk() {
-		x = network.Computed(r.Rows, r.Encoding.Inputs(), r.CopyRow)
-	}
+	*pass.Open(&x) = *pass.Open(r.Flat)
 	return x, targetMatrix(r.Encoding, r.Y, r.Labels)
 }
 

@@ -10,6 +10,9 @@ import "github.com/rprop/rprop/kernel"
 // leastPairedWidth is where the products save more than the pairing costs.
 const leastPairedWidth = 32
 
+// refreshedValues is about how many pairs of weights one op makes, so that workers can share them.
+const refreshedValues = 1 << 12
+
 // pairedWeights are a source's weights in bfloat16.
 type pairedWeights[T Float] struct {
 	forward   []T // [input pair][unit]
@@ -32,7 +35,11 @@ func (w *Weights[T]) pairSources() {
 			weights, zeros := kernel.Fixed(w.net.Params[s.Offset:]), kernel.Fixed(kernel.Alloc[T](l.Stride))
 			half := roundUp(l.Units, 2*kernel.Lanes[T]()) / 2
 			paired := pairedWeights[T]{forward: kernel.Alloc[T]((s.Terms + 1) / 2 * l.Stride), halfUnits: half}
-			w.refresh = append(w.refresh, w.pairAdjacent(kernel.Fixed(paired.forward), weights, zeros, s.Terms, l.Stride)...)
+			pairs := max(refreshedValues/l.Stride, 1)
+			for first := 0; 2*first < s.Terms; first += pairs {
+				w.refresh = append(w.refresh, w.pairAdjacent(kernel.Fixed(paired.forward[first*l.Stride:]), weights.Plus(2*first*l.Stride), zeros,
+					min(2*pairs, s.Terms-2*first), l.Stride)...)
+			}
 			if s.From != Numbers {
 				paired.backward = kernel.Alloc[T](s.Inputs * half)
 				w.refresh = append(w.refresh,
@@ -46,7 +53,10 @@ func (w *Weights[T]) pairSources() {
 // pairAdjacent pairs each even row of src with the next, or the last with zeros.
 func (w *Weights[T]) pairAdjacent(dst, src, zeros kernel.Ref[T], rows, stride int) []kernel.Op {
 	lines := kernel.Lines[T](stride)
-	ops := []kernel.Op{w.set.Pair(dst, src, src.Plus(stride), rows/2, lines, stride, 2*stride)}
+	var ops []kernel.Op
+	if rows > 1 {
+		ops = append(ops, w.set.Pair(dst, src, src.Plus(stride), rows/2, lines, stride, 2*stride))
+	}
 	if rows%2 == 1 {
 		ops = append(ops, w.set.Pair(dst.Plus(rows/2*stride), src.Plus((rows-1)*stride), zeros, 1, lines, stride, stride))
 	}

@@ -189,7 +189,7 @@ func (c *compiler[T]) multiply(p kernel.Product[T]) {
 	if p.Backward == kernel.Softmax {
 		p.Backward, softmax = kernel.Linear, append(softmax, c.set.Backpropagate(p.Backward, p.C, p.Saved, p.M, p.Lines))
 	}
-	var parts productParts // made on first use
+	var parts opsJob // made on first use
 	space, whole := c.workspace, c.set.Multiply(p)
 	c.add(func() {
 		if space.helpers == nil || space.helpers.Workers() == 1 {
@@ -204,15 +204,15 @@ func (c *compiler[T]) multiply(p kernel.Product[T]) {
 	c.add(softmax...)
 }
 
-// productParts is the job of one large product.
-type productParts []kernel.Op
+// opsJob is ops that may run in any order, or at once.
+type opsJob []kernel.Op
 
 // partsOf cuts a product into at least one part for each worker, as far as its height allows.
-func partsOf[T Float](set *kernel.Set[T], p *kernel.Product[T], workers int) (parts productParts) {
+func partsOf[T Float](set *kernel.Set[T], p *kernel.Product[T], workers int) (parts opsJob) {
 	for part := range p.Parts(int(min(sharedPartCost, int64(p.M)*int64(p.K)*int64(p.Lines)/int64(workers)))) {
 		parts = append(parts, set.Multiply(part))
 	}
 	return parts
 }
 
-func (p *productParts) Do(_, part int) { (*p)[part]() }
+func (p *opsJob) Do(_, part int) { (*p)[part]() }

@@ -1,6 +1,9 @@
 package pass
 
-import "github.com/rprop/rprop/kernel"
+import (
+	"github.com/rprop/rprop/kernel"
+	"github.com/rprop/rprop/parallel"
+)
 
 // Network is a layout with its weights.
 type Network[T Float] struct {
@@ -56,7 +59,7 @@ type Weights[T Float] struct {
 	// between two prefix sums of their weights.
 	prefixSums [][]T                        // for each layer that looks up ramps
 	paired     map[*Source]pairedWeights[T] // for the products in bfloat16
-	refresh    []kernel.Op
+	refresh    opsJob
 }
 
 // NewWeights returns the forms of net's present weights.
@@ -70,12 +73,20 @@ func NewWeights[T Float](set *kernel.Set[T], net *Network[T]) *Weights[T] {
 				kernel.Fixed(net.Params[l.TableOffset:]), kernel.Lines[T](l.Units), l.TableStride))
 		}
 	}
-	w.Refresh()
+	w.Refresh(nil)
 	return w
 }
 
 // Refresh must be called between a change to the network's weights and the next pass.
-func (w *Weights[T]) Refresh() { kernel.Run(w.refresh) }
+// Helpers share that, if it is large.
+func (w *Weights[T]) Refresh(helpers *parallel.Pool) {
+	const leastShared = 1 << 15 // weights
+	if helpers != nil && len(w.paired) > 0 && w.net.Size >= leastShared {
+		helpers.Run(len(w.refresh), &w.refresh)
+	} else {
+		kernel.Run(w.refresh)
+	}
+}
 
 // table returns the rows that a layer gathers for one lookup.
 func (w *Weights[T]) table(layer int, from *lookup[T]) []T {
