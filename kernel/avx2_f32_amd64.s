@@ -1408,6 +1408,90 @@ groupDone:
 	VZEROUPPER
 	RET
 
+// func widenAVX2F32(low, high, x *float32, width int) (faults int)
+//
+// Lowers low and raises high to x, where that is not NaN.
+TEXT ·widenAVX2F32(SB), NOSPLIT, $0-40
+	VXORPS X0, X0, X0
+	MOVQ low+0(FP), AX
+	MOVQ high+8(FP), BX
+	MOVQ x+16(FP), CX
+	MOVQ width+24(FP), DX
+	CMPQ DX, $32
+	JLT vectorDone
+
+vector:
+	VMOVUPS (CX), Y1
+	VMOVUPS (AX), Y2
+	VMOVUPS (BX), Y3
+	VCMPPS $0x11, Y2, Y1, Y4
+	VBLENDVPS Y4, Y1, Y2, Y4
+	VMOVUPS Y4, (AX)
+	VCMPPS $0x11, Y1, Y3, Y2
+	VBLENDVPS Y2, Y1, Y3, Y2
+	VMOVUPS Y2, (BX)
+	VSUBPS Y1, Y1, Y1
+	VORPS Y1, Y0, Y0
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $32, CX
+	SUBQ $32, DX
+	CMPQ DX, $32
+	JGE vector
+
+vectorDone:
+	CMPQ DX, $16
+	JLT quadDone
+
+quad:
+	VMOVUPS (CX), X1
+	VMOVUPS (AX), X2
+	VMOVUPS (BX), X3
+	VCMPPS $0x11, Y2, Y1, Y4
+	VBLENDVPS Y4, Y1, Y2, Y4
+	VMOVUPS X4, (AX)
+	VCMPPS $0x11, Y1, Y3, Y2
+	VBLENDVPS Y2, Y1, Y3, Y2
+	VMOVUPS X2, (BX)
+	VSUBPS Y1, Y1, Y1
+	VORPS Y1, Y0, Y0
+	ADDQ $16, AX
+	ADDQ $16, BX
+	ADDQ $16, CX
+	SUBQ $16, DX
+	CMPQ DX, $16
+	JGE quad
+
+quadDone:
+	CMPQ DX, $4
+	JLT laneDone
+
+lane:
+	VMOVSS (CX), X1
+	VMOVSS (AX), X2
+	VMOVSS (BX), X3
+	VCMPPS $0x11, Y2, Y1, Y4
+	VBLENDVPS Y4, Y1, Y2, Y4
+	VMOVSS X4, (AX)
+	VCMPPS $0x11, Y1, Y3, Y2
+	VBLENDVPS Y2, Y1, Y3, Y2
+	VMOVSS X2, (BX)
+	VSUBPS Y1, Y1, Y1
+	VORPS Y1, Y0, Y0
+	ADDQ $4, AX
+	ADDQ $4, BX
+	ADDQ $4, CX
+	SUBQ $4, DX
+	CMPQ DX, $4
+	JGE lane
+
+laneDone:
+	MOVQ $0, AX
+	VPMOVMSKB Y0, AX
+	MOVQ AX, faults+32(FP)
+	VZEROUPPER
+	RET
+
 // func forwardRowAVX2F32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 //
 // Scales a row, takes it through layers with units in lanes, and scales the networks' summed outputs. A nil scratch means the frame.

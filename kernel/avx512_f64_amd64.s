@@ -6396,6 +6396,91 @@ lineDone:
 	VZEROUPPER
 	RET
 
+// func widenAVX512F64(low, high, x *float64, width int) (faults int)
+//
+// Lowers low and raises high to x, where that is not NaN.
+TEXT ·widenAVX512F64(SB), NOSPLIT, $0-40
+	VXORPS X0, X0, X0
+	MOVQ low+0(FP), AX
+	MOVQ high+8(FP), BX
+	MOVQ x+16(FP), CX
+	MOVQ width+24(FP), DX
+	CMPQ DX, $64
+	JLT vectorDone
+
+vector:
+	VMOVUPS (CX), Z1
+	VMOVUPS (AX), Z2
+	VMOVUPS (BX), Z3
+	VCMPPD $0x11, Z2, Z1, K1
+	VBLENDMPD Z1, Z2, K1, Z4
+	VMOVUPS Z4, (AX)
+	VCMPPD $0x11, Z1, Z3, K1
+	VBLENDMPD Z1, Z3, K1, Z2
+	VMOVUPS Z2, (BX)
+	VSUBPD Z1, Z1, Z1
+	VORPD Z1, Z0, Z0
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $64, CX
+	SUBQ $64, DX
+	CMPQ DX, $64
+	JGE vector
+
+vectorDone:
+	CMPQ DX, $16
+	JLT quadDone
+
+quad:
+	VMOVUPS (CX), X1
+	VMOVUPS (AX), X2
+	VMOVUPS (BX), X3
+	VCMPPD $0x11, Z2, Z1, K1
+	VBLENDMPD Z1, Z2, K1, Z4
+	VMOVUPS X4, (AX)
+	VCMPPD $0x11, Z1, Z3, K1
+	VBLENDMPD Z1, Z3, K1, Z2
+	VMOVUPS X2, (BX)
+	VSUBPD Z1, Z1, Z1
+	VORPD Z1, Z0, Z0
+	ADDQ $16, AX
+	ADDQ $16, BX
+	ADDQ $16, CX
+	SUBQ $16, DX
+	CMPQ DX, $16
+	JGE quad
+
+quadDone:
+	CMPQ DX, $8
+	JLT laneDone
+
+lane:
+	VMOVSD (CX), X1
+	VMOVSD (AX), X2
+	VMOVSD (BX), X3
+	VCMPPD $0x11, Z2, Z1, K1
+	VBLENDMPD Z1, Z2, K1, Z4
+	VMOVSD X4, (AX)
+	VCMPPD $0x11, Z1, Z3, K1
+	VBLENDMPD Z1, Z3, K1, Z2
+	VMOVSD X2, (BX)
+	VSUBPD Z1, Z1, Z1
+	VORPD Z1, Z0, Z0
+	ADDQ $8, AX
+	ADDQ $8, BX
+	ADDQ $8, CX
+	SUBQ $8, DX
+	CMPQ DX, $8
+	JGE lane
+
+laneDone:
+	MOVQ $0, AX
+	VPTESTMD Z0, Z0, K1
+	KMOVW K1, AX
+	MOVQ AX, faults+32(FP)
+	VZEROUPPER
+	RET
+
 // func forwardRowAVX512F64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 //
 // Scales a row, takes it through layers with units in lanes, and scales the networks' summed outputs. A nil scratch means the frame.

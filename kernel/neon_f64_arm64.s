@@ -3339,6 +3339,68 @@ groupDone:
 	MOVD R0, faults+64(FP)
 	RET
 
+// func widenNEONF64(low, high, x *float64, width int) (faults int)
+//
+// Lowers low and raises high to x, where that is not NaN.
+TEXT ·widenNEONF64(SB), NOSPLIT, $0-40
+	VMOVI $0, V0.B16
+	MOVD low+0(FP), R0
+	MOVD high+8(FP), R1
+	MOVD x+16(FP), R2
+	MOVD width+24(FP), R3
+	CMP $16, R3
+	BLT quadDone
+
+quad:
+	FMOVQ (R2), F1
+	FMOVQ (R0), F2
+	FMOVQ (R1), F3
+	WORD $0x6ee1e444 // fcmgt v4.2d, v2.2d, v1.2d
+	VBSL V2.B16, V1.B16, V4.B16
+	FMOVQ F4, (R0)
+	WORD $0x6ee3e422 // fcmgt v2.2d, v1.2d, v3.2d
+	VBSL V3.B16, V1.B16, V2.B16
+	FMOVQ F2, (R1)
+	WORD $0x4ee1d421 // fsub v1.2d, v1.2d, v1.2d
+	VORR V1.B16, V0.B16, V0.B16
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	SUB $16, R3
+	CMP $16, R3
+	BGE quad
+
+quadDone:
+	CMP $8, R3
+	BLT laneDone
+
+lane:
+	FMOVD (R2), F1
+	FMOVD (R0), F2
+	FMOVD (R1), F3
+	WORD $0x6ee1e444 // fcmgt v4.2d, v2.2d, v1.2d
+	VBSL V2.B16, V1.B16, V4.B16
+	FMOVD F4, (R0)
+	WORD $0x6ee3e422 // fcmgt v2.2d, v1.2d, v3.2d
+	VBSL V3.B16, V1.B16, V2.B16
+	FMOVD F2, (R1)
+	WORD $0x4ee1d421 // fsub v1.2d, v1.2d, v1.2d
+	VORR V1.B16, V0.B16, V0.B16
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	SUB $8, R3
+	CMP $8, R3
+	BGE lane
+
+laneDone:
+	MOVD $0, R0
+	VMOV V0.D[0], R0
+	VMOV V0.D[1], R19
+	ORR R19, R0
+	MOVD R0, faults+32(FP)
+	RET
+
 // func forwardRowNEONF64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 //
 // Scales a row, takes it through layers with units in lanes, and scales the networks' summed outputs. A nil scratch means the frame.

@@ -30,6 +30,7 @@ func avx512F32() *routines[float32] {
 	r.dots = dotsAVX512F32
 	r.transpose = transposeAVX512F32
 	r.standardise = standardiseAVX512F32
+	r.widen = widenAVX512F32
 	r.forwardRow = forwardRowAVX512F32
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX512F32
@@ -96,6 +97,9 @@ func transposeAVX512F32(dst, src *float32, lines, quads, dstStride, srcStride in
 
 //go:noescape
 func standardiseAVX512F32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenAVX512F32(low, high, x *float32, width int) (faults int)
 
 //go:noescape
 func forwardRowAVX512F32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
@@ -257,6 +261,7 @@ func avx512F64() *routines[float64] {
 	r.dots = dotsAVX512F64
 	r.transpose = transposeAVX512F64
 	r.standardise = standardiseAVX512F64
+	r.widen = widenAVX512F64
 	r.forwardRow = forwardRowAVX512F64
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX512F64
@@ -320,6 +325,9 @@ func transposeAVX512F64(dst, src *float64, lines, quads, dstStride, srcStride in
 
 //go:noescape
 func standardiseAVX512F64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenAVX512F64(low, high, x *float64, width int) (faults int)
 
 //go:noescape
 func forwardRowAVX512F64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
@@ -471,6 +479,7 @@ func avx2F32() *routines[float32] {
 	r.dots = dotsAVX2F32
 	r.transpose = transposeAVX2F32
 	r.standardise = standardiseAVX2F32
+	r.widen = widenAVX2F32
 	r.forwardRow = forwardRowAVX2F32
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX2F32
@@ -535,6 +544,9 @@ func transposeAVX2F32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
 func standardiseAVX2F32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenAVX2F32(low, high, x *float32, width int) (faults int)
 
 //go:noescape
 func forwardRowAVX2F32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
@@ -689,6 +701,7 @@ func avx2F64() *routines[float64] {
 	r.dots = dotsAVX2F64
 	r.transpose = transposeAVX2F64
 	r.standardise = standardiseAVX2F64
+	r.widen = widenAVX2F64
 	r.forwardRow = forwardRowAVX2F64
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxAVX2F64
@@ -752,6 +765,9 @@ func transposeAVX2F64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
 func standardiseAVX2F64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenAVX2F64(low, high, x *float64, width int) (faults int)
 
 //go:noescape
 func forwardRowAVX2F64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)

@@ -24,6 +24,7 @@ func neonF32() *routines[float32] {
 	r.dots = dotsNEONF32
 	r.transpose = transposeNEONF32
 	r.standardise = standardiseNEONF32
+	r.widen = widenNEONF32
 	r.forwardRow = forwardRowNEONF32
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxNEONF32
@@ -88,6 +89,9 @@ func transposeNEONF32(dst, src *float32, lines, quads, dstStride, srcStride int)
 
 //go:noescape
 func standardiseNEONF32(dst, x, offset, factor, shift *float32, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenNEONF32(low, high, x *float32, width int) (faults int)
 
 //go:noescape
 func forwardRowNEONF32(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
@@ -243,6 +247,7 @@ func neonF64() *routines[float64] {
 	r.dots = dotsNEONF64
 	r.transpose = transposeNEONF64
 	r.standardise = standardiseNEONF64
+	r.widen = widenNEONF64
 	r.forwardRow = forwardRowNEONF64
 	r.forwardRowRoom = 2048
 	r.activate[Softmax] = softmaxNEONF64
@@ -306,6 +311,9 @@ func transposeNEONF64(dst, src *float64, lines, quads, dstStride, srcStride int)
 
 //go:noescape
 func standardiseNEONF64(dst, x, offset, factor, shift *float64, rows, width, stride int) (faults int)
+
+//go:noescape
+func widenNEONF64(low, high, x *float64, width int) (faults int)
 
 //go:noescape
 func forwardRowNEONF64(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)

@@ -13,6 +13,7 @@ type routines[T Float] struct {
 	dots                    func(grad, a, d *T, m, n, firstLine, endLine, gStride, aSkip, dSkip int)
 	transpose               func(dst, src *T, lines, quads, dstStride, srcStride int)
 	standardise             func(dst, x, offset, factor, shift *T, rows, width, stride int) (faults int)
+	widen                   func(low, high, x *T, width int) (faults int)
 	forwardRow              func(call *rowCall, results, row, scratch unsafe.Pointer) (faults int)
 	forwardRowRoom          int // the bytes of scratch memory that it has in its own frame
 	narrow                  func(dst *T, x, offset, factor, shift *float64, width int) (faults int)

@@ -53,6 +53,25 @@ func narrow() routine {
 	}
 }
 
+func widen() routine {
+	return routine{
+		name: "widen", slot: "widen", signature: "low, high, x *T, width int", result: "faults",
+		doc: "Lowers low and raises high to x, where that is not NaN.",
+		body: func(f *function) {
+			f.findFaults(func(faults variable) {
+				f.acrossExactly([]string{"low", "high", "x"}, "", func(s *sweep) {
+					s.once(func(f *formula) {
+						x, low, high := f.load("x"), f.load("low"), f.load("high")
+						f.store("low", ifLess(x, low, x, low))
+						f.store("high", ifLess(high, x, x, high))
+						f.update(faults, opOr, x.minus(x))
+					})
+				})
+			})
+		},
+	}
+}
+
 // findFaults sets the result "faults" to zero, unless body leaves a NaN in a vector of zeros.
 func (f *function) findFaults(body func(faults variable)) {
 	faults := f.takeVector()

@@ -56,7 +56,7 @@ func generate() map[string]string {
 }
 
 func layerRoutines(t target) []routine {
-	routines := []routine{product(), dots(), transpose(), standardise(), forwardRow()}
+	routines := []routine{product(), dots(), transpose(), standardise(), widen(), forwardRow()}
 	routines = append(routines, activationRoutines()...)
 	routines = append(routines, lossRoutines()...)
 	routines = append(routines, locateRoutines()...)

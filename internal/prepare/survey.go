@@ -38,6 +38,7 @@ func (s survey) hasWild() bool { return s.limits != nil }
 
 // rangeJob finds the range of every column, in parts of the rows.
 type rangeJob[T network.Float] struct {
+	kernels     *kernel.Set[T]
 	x           *network.Matrix[T]
 	rows        []int32
 	gapsAllowed bool
@@ -45,28 +46,29 @@ type rangeJob[T network.Float] struct {
 }
 
 type partRange[T network.Float] struct {
-	bounds [][2]T
-	gaps   []bool
-	err    error
+	low, high []T
+	gaps      []bool
+	err       error
 }
 
 func (j *rangeJob[T]) Do(_, part int) {
-	p, buffer := &j.parts[part], make([]T, j.x.Columns())
-	p.bounds, p.gaps = make([][2]T, len(buffer)), make([]bool, len(buffer))
-	for c := range p.bounds {
-		p.bounds[c] = [2]T{kernel.Largest[T](), -kernel.Largest[T]()}
+	p, columns := &j.parts[part], j.x.Columns()
+	p.low, p.high, p.gaps = kernel.Alloc[T](columns), kernel.Alloc[T](columns), make([]bool, columns)
+	for c := range columns {
+		p.low[c], p.high[c] = kernel.Largest[T](), -kernel.Largest[T]()
 	}
-	rows, bounds := j.rows[len(j.rows)/len(j.parts)*part:], p.bounds
+	rows, buffer := j.rows[len(j.rows)/len(j.parts)*part:], make([]T, columns)
 	if part < len(j.parts)-1 {
 		rows = rows[:len(j.rows)/len(j.parts)]
 	}
 	for _, r := range rows {
-		for c, v := range j.x.RowInto(buffer, int(r))[:len(bounds)] {
-			b := &bounds[c]
+		row := j.x.RowInto(buffer, int(r))
+		if j.kernels.Widen(p.low, p.high, row) {
+			continue
+		}
+		for c, v := range row {
 			switch {
-			case v >= b[0] && v <= b[1]:
 			case kernel.Finite(v):
-				b[0], b[1] = min(b[0], v), max(b[1], v)
 			case j.gapsAllowed && math.IsNaN(float64(v)):
 				p.gaps[c] = true
 			default:
@@ -78,19 +80,22 @@ func (j *rangeJob[T]) Do(_, part int) {
 }
 
 func surveyColumns[T network.Float](x *network.Matrix[T], rows []int32, gapsAllowed bool, pool *parallel.Pool) ([]survey, error) {
-	job := &rangeJob[T]{x: x, rows: rows, gapsAllowed: gapsAllowed, parts: make([]partRange[T], min(pool.Workers(), len(rows)))}
+	kernels, err := kernel.New[T](kernel.Auto)
+	if err != nil {
+		return nil, err
+	}
+	job := &rangeJob[T]{kernels: kernels, x: x, rows: rows, gapsAllowed: gapsAllowed, parts: make([]partRange[T], min(pool.Workers(), len(rows)))}
 	pool.Run(len(job.parts), job)
 	surveys := make([]survey, x.Columns())
-	var err error
 	for i, p := range job.parts {
 		err = cmp.Or(err, p.err)
-		for c, b := range p.bounds {
+		for c := range p.low {
 			s := &surveys[c]
 			if i == 0 {
 				*s = survey{extent: extent{math.Inf(1), math.Inf(-1)}}
 			}
 			// Adding zero turns −0 into +0, whichever a part met first.
-			s.low, s.high, s.gaps = min(s.low, float64(b[0])+0), max(s.high, float64(b[1])+0), s.gaps || p.gaps[c]
+			s.low, s.high, s.gaps = min(s.low, float64(p.low[c])+0), max(s.high, float64(p.high[c])+0), s.gaps || p.gaps[c]
 		}
 	}
 	return surveys, err
@@ -118,33 +123,44 @@ func sampleOf(rows []int32, columns int) []int32 {
 func findWild[T network.Float](x *network.Matrix[T], rows, sample []int32, columns []int, surveys []survey) {
 	buffer, filled, zeros := make([]T, x.Columns()), make([]occupancy, x.Columns()), make([]int, x.Columns())
 	suspects := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !surveys[c].varies() })
+	// isTame notes a row's value, and reports whether the column is now too evenly filled to have wild ones.
+	isTame := func(c int, v T) bool {
+		if !math.IsNaN(float64(v)) {
+			filled[c] |= 1 << min(int(16*surveys[c].fraction(float64(v)))&31, 15)
+		}
+		return !filled[c].mayBeWild()
+	}
 	for _, r := range sample {
+		if len(suspects) == 0 {
+			return
+		}
 		row := x.RowInto(buffer, int(r))
 		suspects = slices.DeleteFunc(suspects, func(c int) bool {
-			if v := float64(row[c]); !math.IsNaN(v) {
-				filled[c] |= 1 << min(int(16*surveys[c].fraction(v))&31, 15)
-			}
 			if row[c] == 0 {
 				zeros[c]++
 			}
-			return !filled[c].mayBeWild()
+			return isTame(c, row[c])
 		})
 	}
 	// A column of little but zeros has no bulk to squeeze, and its few other values are its point.
-	if suspects = slices.DeleteFunc(suspects, func(c int) bool { return zeros[c] > len(sample)-len(sample)/50 }); len(suspects) == 0 {
-		return
-	}
-	ends, last := make([]extremes, len(suspects)), make([]T, len(suspects))
+	suspects = slices.DeleteFunc(suspects, func(c int) bool { return zeros[c] > len(sample)-len(sample)/50 })
+	ends, last := make([]extremes, x.Columns()), make([]T, x.Columns())
 	for _, r := range rows {
-		row := x.RowInto(buffer, int(r))
-		for i, c := range suspects {
-			if v := row[c]; (v != last[i] || ends[i] == nil) && kernel.Finite(v) {
-				ends[i], last[i] = ends[i].with(float64(v)), v
-			}
+		if len(suspects) == 0 {
+			return
 		}
+		row := x.RowInto(buffer, int(r))
+		suspects = slices.DeleteFunc(suspects, func(c int) bool {
+			v := row[c]
+			if v == last[c] && ends[c] != nil || !kernel.Finite(v) {
+				return false
+			}
+			ends[c], last[c] = ends[c].with(float64(v)), v
+			return isTame(c, v)
+		})
 	}
-	for i, c := range suspects {
+	for _, c := range suspects {
 		s := &surveys[c]
-		s.extent, s.limits = ends[i].fences()
+		s.extent, s.limits = ends[c].fences()
 	}
 }
