@@ -164,6 +164,21 @@ func (l *loader[T]) parse(c *chunk) {
 	if c.err == nil {
 		c.err = row.err
 	}
+	c.x.measure(c.plan.inputs, c.rows)
+	c.y.measure(c.plan.targets, c.rows)
+}
+
+// measure finds the span of each column of numbers. Doing so cell by cell, with the
+// parsing, would take every row through the state of every column.
+func (p *parsedCells) measure(columns []reading, rows int) {
+	values := p.values[:rows*len(columns)]
+	for i, c := range columns {
+		var span extent
+		for at := i; at < len(values) && c.content == numbers; at += len(columns) {
+			span.add(values[at])
+		}
+		p.columns[i].span = span
+	}
 }
 
 func (l *loader[T]) reset(p *parsedCells, columns []reading, rows int) {
@@ -224,7 +239,6 @@ func (l *loader[T]) parseCells(p *parsedCells, columns []reading, row *cursor, r
 				err = errOverflow
 			}
 			values[i] -= c.origin
-			parsed.span.add(values[i])
 		case times:
 			values[i], err = l.parseTime(parsed, row.cell(c.index), row.line, rowIndex)
 		default:
