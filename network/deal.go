@@ -42,7 +42,7 @@ func (p *packer[T, S]) packInPiles(pool *parallel.Pool) error {
 	for ; p.pileStart < d.Rows && !p.faulty.Load() && !parallel.Stopped(p.stop); p.pileStart += min(pileRows, d.Rows-p.pileStart) {
 		rows := min(pileRows, d.Rows-p.pileStart)
 		panels := d.Values[p.pileStart*features:][:roundUp(rows, kernel.PanelRows[T]())*features]
-		pool.Run(parallel.Chunks(len(panels)), &copier[T]{p.pile, panels})
+		pool.Run(parallel.Chunks(rows*features), &copier[T]{p.pile, panels})
 		for slot := range rows {
 			p.slots[p.placeOf(slot)] = int32(slot)
 		}
