@@ -128,6 +128,7 @@ def main():
         case.train()
         if args.train_only:
             continue
+        time.sleep(0.5)  # LightGBM's threads spin for a while after its last call
         rows.append(case.time_rprop() | case.time_catboost() | case.time_lightgbm())
         if len(rows) == 1:
             print("table", *rows[0], sep="\t")
