@@ -239,7 +239,7 @@ func TestADeepNetworkOnFewRowsTrainsAlikeByPhases(t *testing.T) {
 		trainer := mustTrainer(t, net, data, Config{Workers: workers})
 		trainer.Step()
 		trainer.Step()
-		require.Equal(t, workers > 1, trainer.objective.team != nil)
+		require.Equal(t, trainer.pool.Workers() > 1, trainer.objective.team != nil) // WebAssembly has one thread
 		params = append(params, net.Params())
 	}
 	assert.True(t, slices.Equal(params[0], params[1]))

@@ -32,6 +32,9 @@ func TestALongUpdateHasEightPiecesOfWork(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(workers))
 	pool := parallel.NewPool(workers)
 	defer pool.Close()
+	if pool.Workers() < workers {
+		t.Skip("WebAssembly has one thread")
+	}
 	numbers := func(n int) Row { return Row{Inputs: n} }
 	table := Row{Inputs: 40, Categories: slices.Repeat([]int{1000}, 10), Knots: slices.Repeat([][]float64{{0, 1, 2}}, 30)}
 	for name, plan := range map[string]*Plan[float32]{
