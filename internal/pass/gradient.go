@@ -35,7 +35,7 @@ func (b *Backprop[T]) compilePanel(want goal, rows int) []kernel.Op {
 	}
 	sum := func(layer int) {
 		if want >= firstGradient {
-			b.addGradient(c, layer, rows, want == want.next())
+			b.addGradient(c, layer, rows, want == nextGradient || want == nextSums)
 		}
 	}
 	if want >= firstSums {

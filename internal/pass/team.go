@@ -34,7 +34,6 @@ type Shard[T Float] struct {
 type shardState[T Float] struct {
 	blocks      []Span // all of them
 	round       Span   // those in hand
-	panels      int    // that those have
 	kept        []T
 	panelLosses []T
 	losses      rowLosses[T]
@@ -127,13 +126,14 @@ func (t *Team[T]) begin(shards []Shard[T]) {
 func (t *Team[T]) nextRound() bool {
 	rows, total := kernel.PanelRows[T](), 0
 	for _, s := range t.states[:len(t.shards)] {
-		s.round.First, s.panels = s.round.End, 0
-		for ; s.round.End < len(s.blocks) && s.panels*len(t.shards) < roundPanels; s.round.End++ {
+		panels := 0
+		s.round.First = s.round.End
+		for ; s.round.End < len(s.blocks) && panels*len(t.shards) < roundPanels; s.round.End++ {
 			block := s.blocks[s.round.End]
-			s.panels, total = s.panels+panelsOf[T](block), total+block.End-block.First
+			panels, total = panels+panelsOf[T](block), total+block.End-block.First
 		}
-		if len(s.panelLosses) < s.panels*rows {
-			s.kept, s.panelLosses = t.workers[0].newKept(s.panels), newPanel[T](s.panels)
+		if len(s.panelLosses) < panels*rows {
+			s.kept, s.panelLosses = t.workers[0].newKept(panels), newPanel[T](panels)
 		}
 	}
 	length := rows // the longer a slice, the more use it makes of each weight
